@@ -1,0 +1,1 @@
+"""The MLE, the MAP and NUTS: a density in, labelled numbers out."""

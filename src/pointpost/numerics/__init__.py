@@ -1,0 +1,1 @@
+"""Maximise, verify, profile and integrate: arrays in, arrays out."""
