@@ -1,0 +1,105 @@
+"""The most probable values of the variables that no data depend on."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.utils import ParameterValueError
+from pytensor.graph.replace import clone_replace
+from scipy.optimize import minimize
+
+from pointpost.model.dependence import Dependence
+from pointpost.model.evaluate import interpret
+from pointpost.model.offsets import support_point_of
+
+# PyMC's support point of these is their mode.
+PEAKED_AT_SUPPORT_POINT = (pm.Normal, pm.MvNormal, pm.StudentT)
+CLIMBING_STEPS = 200
+
+
+def conditional_modes(
+    model: pm.Model, dropped_names: Iterable[str], values: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each dropped variable's mode given `values`, and given the modes of its dropped parents.
+
+    It is NaN where a parent has no value, or the variable has no density.
+    """
+    wanted = set(dropped_names)
+    graph = Dependence(model)
+    known = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    lost: set[pt.TensorVariable] = set()
+    modes = {}
+    with np.errstate(all="ignore"):
+        for rv in model.free_RVs:
+            if rv.name in wanted:
+                mode = _mode(clone_replace(rv, known), model.rvs_to_transforms[rv])
+                value = mode if lost.isdisjoint(graph.parents(rv)) else mode * np.nan
+                modes[rv.name] = value = np.asarray(value, dtype=float)
+            else:
+                value = np.asarray(values[rv.name], dtype=float)
+            # NaN flows through floats, entry by entry, but an integer cannot hold it.
+            if _is_discrete(rv) and not np.isfinite(value).all():
+                lost.add(rv)
+                value = np.zeros(value.shape)
+            known[rv] = rv.type.filter_variable(pt.as_tensor(value.astype(rv.dtype)))
+    return modes
+
+
+def _is_discrete(rv: pt.TensorVariable) -> bool:
+    return not rv.dtype.startswith("float")
+
+
+def _mode(rv: pt.TensorVariable, transform: Any) -> np.ndarray:
+    value = rv.type()
+    centre = support_point_of(rv)
+    if isinstance(rv.owner.op, PEAKED_AT_SUPPORT_POINT):
+        return centre
+    try:
+        logp = pm.logp(rv, value)
+        density = interpret([value], [logp])
+        valid = density(centre)[0] > -np.inf
+    except (NotImplementedError, ParameterValueError):
+        return np.full(centre.shape, np.nan)
+    if logp.ndim == rv.ndim:
+        mode = _climb(lambda x: density(np.asarray(x, rv.dtype))[0], centre, _is_discrete(rv))
+        return np.where(valid, mode, np.nan)
+    if not np.all(valid):
+        return np.full(centre.shape, np.nan)
+    return centre if _is_discrete(rv) else _maximise(rv, transform, centre)
+
+
+def _climb(
+    density: Callable[[np.ndarray], np.ndarray], start: np.ndarray, discrete: bool
+) -> np.ndarray:
+    """Compass search on every entry at once. It needs no gradient and stops at a support's edge."""
+    point, best = start.astype(float), density(start)
+    step = np.ones(start.shape) if discrete else np.where(start == 0, 1.0, np.abs(start))
+    shortest = 1.0 if discrete else 1e-12 * step
+    for _ in range(CLIMBING_STEPS):
+        moved = np.zeros(start.shape, dtype=bool)
+        for trial in (point - step, point + step):
+            height = density(trial)
+            better = height > best + 1e-14
+            point, best = np.where(better, trial, point), np.where(better, height, best)
+            moved |= better
+        step = np.where(moved, 2 * step, step / 2)
+        if np.all(step < shortest):
+            break
+        step = np.maximum(step, shortest)
+    return point
+
+
+def _maximise(rv: pt.TensorVariable, transform: Any, centre: np.ndarray) -> np.ndarray:
+    start = centre
+    if transform is not None:
+        start = interpret([], [transform.forward(pt.as_tensor(centre), *rv.owner.inputs)])()[0]
+    flat = pt.vector()
+    natural = flat.reshape(start.shape)
+    if transform is not None:
+        natural = transform.backward(natural, *rv.owner.inputs)
+    loss = -pm.logp(rv, natural).sum()
+    objective = interpret([flat], [loss, pt.grad(loss, flat, disconnected_inputs="ignore")])
+    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", tol=1e-13)
+    return interpret([flat], [natural])(found.x)[0]

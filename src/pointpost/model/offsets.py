@@ -1,0 +1,142 @@
+"""Recognise the offsets of non-centred effects, such as `z` in `mu + tau * z`."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.distributions.continuous import PositiveContinuous, UnitContinuous
+from pymc.distributions.distribution import support_point
+from pymc.pytensorf import resolve_shapes
+from pytensor.graph.basic import Apply, Variable
+
+from pointpost.model.dependence import Dependence
+from pointpost.model.evaluate import interpret
+
+# Operations by the name of their class, after unwrapping Elemwise and Blockwise.
+PRODUCTS = {"Mul", "Dot", "Einsum", "StructuredDot", "KroneckerProduct", "Convolve1d"}
+QUOTIENTS = {"TrueDiv", "Solve", "SolveTriangular"}
+SUMS = {"Add", "Sub", "Join", "MakeVector", "IncSubtensor", "AdvancedIncSubtensor"}
+REARRANGEMENTS = {
+    *("DimShuffle", "Reshape", "JoinDims", "SplitDims", "SpecifyShape", "Alloc", "AllocDiag"),
+    *("Subtensor", "AdvancedSubtensor", "ExtractDiag", "Repeat", "Split", "SpecifyAssumptions"),
+    *("Identity", "ViewOp", "Cast", "Neg", "Sum", "CumOp", "CheckParameterValue", "Assert"),
+}
+POWERS = {"Pow", "Sqrt", "Sqr", "Reciprocal", "Abs"}
+MADE_POSITIVE = {"Exp", "Softplus", "Sigmoid", "Sqr", "Abs"}
+# How pm.gp names its offsets, which are latent even under a fixed kernel.
+GAUSSIAN_PROCESS_SUFFIXES = ("_rotated_", "_hsgp_coeffs", "_hsgp_coeffs_")
+
+type Users = dict[Variable, list[Apply | None]]
+
+
+def is_offset(rv: Variable, graph: Dependence, users: Users) -> bool:
+    """Whether `rv` is an array with a fixed zero-mean prior that enters only times a scale."""
+    if rv.ndim == 0 or graph.parents(rv) or isinstance(rv.owner.op, pm.Flat):
+        return False
+    if not (rv.name.endswith(GAUSSIAN_PROCESS_SUFFIXES) or _only_scaled(rv, graph, users)):
+        return False
+    centre = support_point_of(rv)
+    return centre.size > 1 and not centre.any()
+
+
+def support_point_of(rv: Variable) -> np.ndarray:
+    """PyMC's central value of a variable, or a draw where it defines none."""
+    try:
+        centre = support_point(rv)
+    except NotImplementedError:
+        centre = rv
+    return np.asarray(interpret([], list(resolve_shapes([centre])))()[0])
+
+
+def _operation(node: Apply | None) -> str:
+    if node is None:
+        return ""
+    op = getattr(node.op, "core_op", node.op)
+    return type(op.scalar_op if type(op).__name__ == "Elemwise" else op).__name__
+
+
+def _only_scaled(rv: Variable, graph: Dependence, users: Users) -> bool:
+    """Follow `rv` through linear steps. Every path must meet a scale before anything else."""
+    pending, seen, scaled = [rv], {rv}, False
+    while pending:
+        variable = pending.pop()
+        for node in users.get(variable, []):
+            if node is None:
+                return False
+            name = _operation(node)
+            others = [argument for argument in node.inputs if argument is not variable]
+            if name in PRODUCTS or name in QUOTIENTS:
+                if name in QUOTIENTS and variable is not node.inputs[name != "TrueDiv"]:
+                    return False
+                if any(_is_scale(other, graph) for other in others):
+                    scaled = True
+                    continue
+            elif name in SUMS:
+                # Stacking offsets, or centring one on its own mean, keeps it an offset.
+                free = graph.free.intersection(graph.ancestors(others))
+                if name in ("Add", "Sub") and free - {rv}:
+                    return False
+            elif name not in REARRANGEMENTS:
+                return False
+            pending += [output for output in node.outputs if output not in seen]
+            seen.update(node.outputs)
+    return scaled
+
+
+def _is_scale(expression: Variable, graph: Dependence) -> bool:
+    """Whether free variables set the overall size of `expression`.
+
+    `tau[group]` and `exp(log_tau)` are scales. The curves `exp(-k * t)` and `1 / (k + x)` are
+    not, so the amplitudes that multiply them stay parameters.
+    """
+    if expression in graph.free:
+        return _is_positive(expression, graph)
+    arguments = graph.inputs(expression)
+    if not arguments or not graph.is_free(expression):
+        return False
+    name = _operation(expression.owner)
+    if name in ("Cholesky", "Eigh"):
+        return True
+    if name in MADE_POSITIVE and _has_plain_term(arguments[0], graph, whole=name != "Exp"):
+        return True
+    if name in POWERS or name in REARRANGEMENTS:
+        return _is_scale(arguments[0], graph)
+    if name in ("Add", "Sub"):
+        return all(
+            _is_scale(term, graph) if graph.is_free(term) else all(term.broadcastable)
+            for term in arguments
+        )
+    if name in PRODUCTS or name in QUOTIENTS or name in SUMS:
+        return any(_is_scale(argument, graph) for argument in arguments)
+    return False
+
+
+def _has_plain_term(expression: Variable, graph: Dependence, *, whole: bool) -> bool:
+    """Whether the expression, or unless `whole` one of its summands, is free of covariates."""
+    has_covariates = any(
+        leaf.owner is None
+        and getattr(leaf, "dtype", "").startswith("float")
+        and not all(getattr(leaf, "broadcastable", [False]))
+        for leaf in graph.ancestors([expression])
+    )
+    if not has_covariates:
+        return graph.is_free(expression)
+    return (
+        not whole
+        and _operation(expression.owner) in ("Add", "Sub")
+        and any(_has_plain_term(term, graph, whole=False) for term in graph.inputs(expression))
+    )
+
+
+def _is_positive(rv: Variable, graph: Dependence) -> bool:
+    transform = graph.model.rvs_to_transforms[rv]
+    if isinstance(transform, transforms.IntervalTransform):
+        lower = transform.args_fn(*rv.owner.inputs)[0]
+        if lower is None or graph.is_free(lower := pt.as_tensor(lower)):
+            return False
+        return bool(np.all(interpret([], [lower])()[0] >= 0))
+    return (
+        isinstance(rv.owner.op, PositiveContinuous | UnitContinuous)
+        or type(transform).__name__.startswith(("Log", "Cholesky", "Simplex"))
+        or isinstance(rv.owner.op, pm.HalfFlat)
+    )
