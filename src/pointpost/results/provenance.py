@@ -1,7 +1,11 @@
 """Where a result came from."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
+
+from ..render.content import Rows, Section
+from ..render.numbers import counted, percent
 
 
 @dataclass(frozen=True)
@@ -24,3 +28,21 @@ class Provenance:
     data_hash: str
     n_observations: int
     roles: tuple[VariableRole, ...]
+
+    @property
+    def ci_percent(self) -> str:
+        return percent(self.options.get("ci_prob", 0.95))
+
+    def model_section(self) -> Section:
+        cells = [[v.name, v.distribution, v.role, v.reason] for v in self.roles]
+        rows = Rows(["variable", "distribution", "role", "why"], cells, [False] * 4)
+        return Section("Model", [f"Fitted to {counted(self.n_observations, 'observation')}."], rows)
+
+    def record(self) -> list[tuple[str, str]]:
+        options = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.options.items())
+        return [
+            ("Random seed", str(self.random_seed)),
+            ("Options", ", ".join(options)),
+            ("Versions", ", ".join(map(" ".join, self.versions.items()))),
+            ("Hash of the data", self.data_hash),
+        ]

@@ -1,0 +1,80 @@
+"""Tables for other programs. CSV and JSON are unrounded; Markdown and LaTeX are for reading."""
+
+import re
+from dataclasses import replace
+from math import isfinite, isnan
+from typing import Any
+
+import pandas as pd
+
+from .content import Rows
+from .numbers import MISSING
+from .text import padded
+
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "∞": r"$\infty$",
+        MISSING: "--",
+    }
+)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    flat = frame.reset_index()
+    for name in flat.select_dtypes(exclude=["number", "bool"]):
+        flat[name] = flat[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+    return flat.to_csv(index=False, lineterminator="\n")
+
+
+def json_value(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity: they become null, "inf" and "-inf"."""
+    if isinstance(value, float) and not isfinite(value):
+        return None if isnan(value) else str(value)
+    return value
+
+
+def json_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    records = frame.reset_index().to_dict("records")
+    return [{str(name): json_value(value) for name, value in row.items()} for row in records]
+
+
+def to_markdown(rows: Rows) -> str:
+    def escape(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|$~&])", r"\\\1", cell)
+
+    header, *body = padded(
+        replace(
+            rows,
+            header=list(map(escape, rows.header)),
+            cells=[list(map(escape, line)) for line in rows.cells],
+        )
+    )
+    rule = [
+        "-" * max(len(cell) - 1, 2) + (":" if numeric else "-")
+        for cell, numeric in zip(header, rows.numeric, strict=True)
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *body))
+
+
+def to_latex(rows: Rows) -> str:
+    """A `tabular` with the rules of the booktabs package."""
+
+    def cell(text: str, numeric: bool) -> str:
+        escaped = " ".join(text.split()).translate(LATEX_ESCAPES)
+        return re.sub("^-(?!-)", "$-$", escaped) if numeric else escaped
+
+    header, *body = (
+        " & ".join(map(cell, line, rows.numeric)) + r" \\" for line in (rows.header, *rows.cells)
+    )
+    alignment = "".join("r" if numeric else "l" for numeric in rows.numeric)
+    opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
+    return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", ""])

@@ -1,0 +1,75 @@
+"""How a column of a result is shown, and how a regression test holds it."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..numerics.status import Status
+from ..render.numbers import MISSING, rounded
+
+STATUS_WORDS: dict[str, str] = {
+    Status.OK: "ok",
+    Status.BOUNDARY: "on a boundary",
+    Status.INFINITE: "infinite",
+    Status.UNIDENTIFIED: "unidentified",
+    Status.UNBOUNDED: "unbounded",
+    Status.INTEGRATED: "integrated out",
+    Status.UNDETERMINED: "undetermined",
+}
+STATUS_MEANINGS: dict[str, str] = {
+    Status.OK: "a verified maximum",
+    Status.BOUNDARY: "the maximum is on an edge of the values allowed",
+    Status.INFINITE: "the fit keeps improving as the value runs off",
+    Status.UNIDENTIFIED: "many values fit equally well",
+    Status.UNBOUNDED: "the objective rises without limit",
+    Status.INTEGRATED: "not maximised, so the value is its conditional mode",
+    Status.UNDETERMINED: "no answer could be verified",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `summary()`. `error`, `scale` and `round_to` name other entries of the table.
+
+    hold
+        What `assert_matches` does. "tight": equal to within an optimiser's accuracy, as a small
+        fraction of `scale` (a standard error or an sd) where that is given. "exact": equal.
+        "monte_carlo": within the combined `error` of the two runs. "free": not compared.
+    kind
+        A "verdict" is stored as 1, 0 or NaN and shown as a nullable boolean.
+    show
+        "always", on the "page" and in Markdown and LaTeX but not in the terminal, or "never"
+        outside `summary()`, CSV and JSON.
+    decimals, round_to
+        Displays keep `decimals` places; or else stop at the leading digit of `round_to`, of
+        `error`, or of a hundredth of `scale`; or else keep four figures.
+    """
+
+    name: str
+    title: str
+    hold: Literal["tight", "exact", "monte_carlo", "free"] = "free"
+    _: KW_ONLY
+    error: str | None = None
+    scale: str | None = None
+    kind: Literal["number", "status", "verdict"] = "number"
+    show: Literal["always", "page", "never"] = "always"
+    decimals: int | None = None
+    round_to: str | None = None
+
+    def cells(self, read: Callable[[str], NDArray[Any]]) -> list[str]:
+        """The column in words and rounded numbers. `read` gives any column by name."""
+        values = read(self.name).tolist()
+        if self.kind == "status":
+            return [STATUS_WORDS.get(value, value) for value in values]
+        if self.kind == "verdict":
+            return [{1: "yes", 0: "no"}.get(value, MISSING) for value in values]
+        if self.decimals is not None:
+            steps = np.full(len(values), 1.5 * 10.0**-self.decimals)
+        elif step := self.round_to or self.error:
+            steps = read(step)
+        else:
+            steps = read(self.scale) / 100 if self.scale else np.full(len(values), np.nan)
+        return list(map(rounded, values, steps.tolist()))
