@@ -1,0 +1,99 @@
+"""The compiled density with its weights and data chosen: what estimators work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointpost.errors import PointpostError
+from pointpost.model import kernel as slots
+from pointpost.model.hoist import laid_out
+from pointpost.model.kernel import Kernel
+from pointpost.numerics.objective import Array
+from pointpost.numerics.whitening import Whitening
+
+
+@dataclass(frozen=True)
+class Callback:
+    """A native function and its last argument. `owners` keeps what they point to alive."""
+
+    address: int
+    user_data: int
+    owners: object
+
+
+class Density:
+    """Weighted terms, plus `prior` times the log prior, plus `jacobian` times the log Jacobian."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        prior: float,
+        jacobian: float,
+        weights: Array | None,
+        observed: list[np.ndarray] | None,
+    ):
+        self.prior, self.jacobian = prior, jacobian
+        self._kernel = kernel
+        size = sum(kernel.term_sizes)
+        self.weights = np.ones(size) if weights is None else self._checked(weights, (size,))
+        data = list(kernel.data.values)
+        if observed is not None:
+            fresh = kernel.data.refresh(*observed)
+            for index, value in zip(kernel.data.swappable, fresh, strict=True):
+                data[index] = laid_out(self._checked(value, data[index].shape, data[index].dtype))
+        self._arguments = [np.array(float(prior)), np.array(float(jacobian)), self.weights, *data]
+        self._table = np.zeros(slots.ARGUMENTS + 2 * len(self._arguments), np.int64)
+        self._table[slots.ARGUMENTS :: 2] = [_address(array) for array in self._arguments]
+
+    def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
+        return self._run(points, weights, None)
+
+    def terms(self, points: Array) -> Array:
+        return self.evaluate(points)[2]
+
+    def evaluate(self, points: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
+        """Values, gradients and unweighted terms."""
+        terms = np.full((len(points), len(self.weights)), np.nan)
+        return *self._run(points, weights, terms), terms
+
+    def callback(self, whitening: Whitening) -> Callback:
+        """The density of whitened coordinates, for nutpie."""
+        arrays = [
+            np.ascontiguousarray(array, np.float64)
+            for array in (whitening.centre, whitening.scales, whitening.axes)
+        ]
+        table = self._table.copy()
+        table[slots.COUNT] = 1
+        table[[slots.CENTRE, slots.SCALES, slots.AXES]] = [_address(array) for array in arrays]
+        table[slots.AXES_SIZE] = whitening.axes.shape[1]
+        return Callback(self._kernel.address, _address(table), (self, table, arrays))
+
+    def _run(
+        self, points: Array, weights: Array | None, terms: Array | None
+    ) -> tuple[Array, Array]:
+        count, dimension = len(points), self._kernel.dimension
+        points = self._checked(points, (count, dimension))
+        table = self._table.copy()
+        table[slots.COUNT] = count
+        if terms is not None:
+            table[slots.TERMS] = _address(terms)
+        if weights is not None:
+            each = np.ndim(weights) == 2
+            weights = self._checked(weights, (count,) * each + self.weights.shape)
+            table[slots.ARGUMENTS + 4] = _address(weights)
+            table[slots.ARGUMENTS + 5] = each * self.weights.nbytes
+        values, gradients = np.empty(count), np.full((count, dimension), np.nan)
+        self._kernel.call(dimension, *map(_address, (points, gradients, values, table)))
+        return values, gradients
+
+    @staticmethod
+    def _checked(array: Array, shape: tuple[int, ...], dtype: object = np.float64) -> Array:
+        """The native code trusts shapes, so a wrong one must stop here."""
+        array = np.asarray(array, dtype, order="C")  # type: ignore[call-overload]
+        if array.shape != shape:
+            raise PointpostError(f"The density needs an array of shape {shape}, not {array.shape}.")
+        return array
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]

@@ -1,0 +1,143 @@
+"""The rows of every table: free variables, and Deterministics of them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.tensor.random.type import RandomGeneratorType
+
+from pointpost.errors import PointpostError, unknown_name
+from pointpost.model.dependence import Dependence
+from pointpost.model.variables import shape_of, side_by_side, vectorised
+from pointpost.numerics.objective import Array
+from pointpost.results.layout import Layout
+
+MOST_PER_OBSERVATION = 50
+
+
+class Entries:
+    """Named expressions of a model's free variables, laid end to end."""
+
+    def __init__(
+        self,
+        model: pm.Model,
+        expressions: dict[str, Variable],
+        example: Mapping[str, np.ndarray],
+    ):
+        """`example` holds a value for each free and observed variable."""
+        self._model, self._expressions, self._example = model, expressions, example
+        graph = Dependence(model)
+        self.parents = {
+            name: {rv.name for rv in graph.free.intersection(graph.ancestors([expression]))}
+            for name, expression in expressions.items()
+        }
+
+    def select(self, names: Iterable[str]) -> "Entries":
+        return Entries(self._model, {n: self._expressions[n] for n in names}, self._example)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        if name in self._example and self._expressions[name] is self._model[name]:
+            return self._example[name].shape
+        known = {self._model[name]: value for name, value in self._example.items()}
+        return shape_of(self._expressions[name], known)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return labelled(self._model, {name: self.shape(name) for name in self._expressions})
+
+    def __call__(self, values: Mapping[str, np.ndarray]) -> Array:
+        """Natural values, with a leading axis of points, to a row of entries for each point."""
+        count = len(next(iter(values.values())))
+        return side_by_side(self._evaluate(*(values[name] for name in self._inputs)), count)
+
+    @cached_property
+    def _inputs(self) -> list[str]:
+        return sorted(set().union(*self.parents.values()))
+
+    @cached_property
+    def _evaluate(self) -> Callable[..., list[np.ndarray]]:
+        if not self._expressions:
+            return list
+        model = self._model
+        inputs = {name: model[name].type() for name in self._inputs}
+        # The rest are observed, or lend only their shape.
+        swaps = {
+            model[name]: inputs[name] if name in inputs else _constant(model[name], value)
+            for name, value in self._example.items()
+        }
+        shapes = {variable: self._example[name].shape for name, variable in inputs.items()}
+        return vectorised(shapes, clone_replace(list(self._expressions.values()), swaps))
+
+
+def _constant(like: Variable, value: np.ndarray) -> Variable:
+    return like.type.filter_variable(pt.constant(value.astype(like.dtype)))
+
+
+def all_entries(
+    model: pm.Model, reported: Mapping[str, Variable | None], example: Mapping[str, np.ndarray]
+) -> Entries:
+    graph = Dependence(model)
+    expressions = {}
+    for variable in [*model.free_RVs, *model.deterministics]:
+        sources = list(graph.ancestors([variable]))
+        draws = any(isinstance(source.type, RandomGeneratorType) for source in sources)
+        if not graph.free.isdisjoint(sources) and not draws:
+            other = reported.get(variable.name)
+            expressions[variable.name] = variable if other is None else other
+    return Entries(model, expressions, example)
+
+
+def default_names(
+    model: pm.Model, entries: Entries, observed: Mapping[str, np.ndarray]
+) -> list[str]:
+    """All but the Deterministics that have an entry for each of many observations."""
+    counts = {n for data in observed.values() for n in (data.size, *data.shape[:1])}
+    for name in observed:
+        if (whole := name.removesuffix("_observed")) != name and whole in entries.parents:
+            counts |= {int(np.prod(entries.shape(whole))), *entries.shape(whole)[:1]}
+    many = {count for count in counts if count > MOST_PER_OBSERVATION}
+    free = {rv.name for rv in model.free_RVs}
+    return [
+        name
+        for name in entries.parents
+        if name in free or many.isdisjoint([*(shape := entries.shape(name)), np.prod(shape)])
+    ]
+
+
+def checked_names(var_names: str | Sequence[str], entries: Entries) -> list[str]:
+    names = (
+        [var_names] if isinstance(var_names, str) else [getattr(v, "name", v) for v in var_names]
+    )
+    for name in names:
+        if name not in entries.parents:
+            raise unknown_name(name, entries.parents, "var_names")
+    if not names:
+        raise PointpostError("var_names is empty. Name a variable, or leave var_names out.")
+    return list(dict.fromkeys(names))
+
+
+def labelled(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> Layout:
+    """The model's dims and coords where it has them, and ArviZ's defaults elsewhere."""
+    dims, coords = {}, {}
+    for name, shape in shapes.items():
+        declared = list(model.named_vars_to_dims.get(name) or ())
+        own: list[str] = []
+        for axis, length in enumerate(shape):
+            dim = declared[axis] if len(declared) == len(shape) else None
+            labels = model.coords.get(dim)
+            if dim is None or dim in own or (labels is not None and len(labels) != length):
+                dim, labels = f"{name}_dim_{axis}", None
+            own.append(dim)
+            coords[dim] = np.arange(length) if labels is None else _as_array(labels)
+        dims[name] = tuple(own)
+    return Layout(dims, coords)
+
+
+def _as_array(labels: Sequence[object]) -> np.ndarray:
+    array = pd.Index(labels, tupleize_cols=False).to_numpy()
+    return np.array([str(label) for label in array]) if array.dtype == object else array

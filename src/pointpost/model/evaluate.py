@@ -1,0 +1,107 @@
+"""Run a PyTensor graph with NumPy.
+
+Compiling costs seconds, and only the density is called often enough to repay them.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.scalar as ps
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.op import HasInnerGraph
+from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.math import Dot
+from pytensor.tensor.random.type import RandomGeneratorType
+
+# PyTensor runs these one element at a time.
+_WHOLE_ARRAY: dict[type, Callable[..., Any]] = {
+    ps.Add: lambda *terms: reduce(np.add, terms),
+    ps.Mul: lambda *factors: reduce(np.multiply, factors),
+    ps.Cast: lambda x: x,
+    ps.Identity: lambda x: x,
+    ps.Clip: np.clip,
+    ps.Exp: np.exp,
+    ps.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
+    ps.Softplus: lambda x: np.logaddexp(0.0, x),
+}
+
+
+def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:
+    """A function from the inputs' values to a list of the outputs'.
+
+    Inputs may lie inside the graph, as random variables do. A graph that draws needs `rng=`.
+    """
+    steps = [(node, _runner(node)) for node in toposort(outputs, blockers=inputs)]
+    last_use = {variable: node for node, _ in steps for variable in node.inputs}
+    last_use.update(dict.fromkeys(outputs))
+    given = set(inputs)
+    fixed, generators = {}, []
+    for leaf in graph_inputs(outputs, blockers=inputs):
+        if leaf in given:
+            continue
+        if isinstance(leaf.type, RandomGeneratorType):
+            generators.append(leaf)
+        elif isinstance(leaf, SharedVariable):
+            fixed[leaf] = leaf.get_value(borrow=True)
+        elif isinstance(leaf, Constant):
+            fixed[leaf] = leaf.data
+
+    def run(*values: Any, rng: np.random.Generator | None = None) -> list[Any]:
+        known = fixed | dict(zip(inputs, values, strict=True))
+        if generators:
+            streams = np.random.default_rng(rng or 0).spawn(len(generators))
+            known.update(zip(generators, streams, strict=True))
+        with np.errstate(all="ignore"):
+            for node, runner in steps:
+                results = runner(*[known[variable] for variable in node.inputs])
+                for variable, result in zip(node.outputs, results, strict=True):
+                    known.setdefault(variable, result)
+                for variable in node.inputs:
+                    if last_use[variable] is node:
+                        known.pop(variable, None)
+        return [known[output] for output in outputs]
+
+    return run
+
+
+def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
+    op = node.op
+    core = op.core_op if isinstance(op, Blockwise) else op
+    if isinstance(op, Elemwise) and (function := _WHOLE_ARRAY.get(type(op.scalar_op))):
+        dtype = node.outputs[0].dtype
+        return lambda *values: [np.asarray(function(*values), dtype)]
+    if isinstance(op, Blockwise) and isinstance(core, Dot):
+        return lambda left, right: [np.matmul(left, right)]
+    if isinstance(op, OpFromGraph):
+        return interpret(op.inner_inputs, op.inner_outputs)
+    if isinstance(core, HasInnerGraph):
+        return _compiled(node)
+
+    def perform(*values: Any) -> list[Any]:
+        storage: list[list[Any]] = [[None] for _ in node.outputs]
+        op.perform(node, [np.asarray(v) if isinstance(v, float) else v for v in values], storage)
+        return [cell[0] for cell in storage]
+
+    return perform
+
+
+def _compiled(node: Apply) -> Callable[..., Sequence[Any]]:
+    """A loop is too slow in Python, so it alone is compiled."""
+    free = [not isinstance(variable, Constant) for variable in node.inputs]
+    inputs = [v.type() if is_free else v for v, is_free in zip(node.inputs, free, strict=True)]
+    function = pytensor.function(
+        [v for v, is_free in zip(inputs, free, strict=True) if is_free],
+        node.clone_with_new_inputs(inputs).outputs,
+        mode="NUMBA",
+        on_unused_input="ignore",
+    )
+    return lambda *values: function(
+        *(v for v, is_free in zip(values, free, strict=True) if is_free)
+    )

@@ -1,0 +1,120 @@
+"""A model's log density, split into the parts that the three answers weigh differently."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.type import RandomGeneratorType
+
+from pointpost.errors import PointpostError
+from pointpost.model.dependence import Dependence
+from pointpost.model.roles import Role
+
+
+@dataclass(frozen=True)
+class DensityGraph:
+    """Expressions of `free`, the unconstrained variables as floats, and of `observed`.
+
+    `terms` make up the likelihood: observations, the priors of latents, and Potentials.
+    `priors` and `jacobians` belong to parameters. `supports` are the priors whose support no
+    transform enforces, so that a flat prior must still keep to it.
+    """
+
+    free: dict[str, TensorVariable]
+    observed: dict[str, TensorVariable]
+    natural: dict[str, TensorVariable]
+    terms: dict[str, TensorVariable]
+    priors: dict[str, TensorVariable]
+    jacobians: list[TensorVariable]
+    supports: list[TensorVariable]
+
+
+def density_graph(
+    model: pm.Model,
+    roles: dict[str, Role],
+    shapes: dict[str, tuple[int, ...]],
+    observed_values: dict[str, np.ndarray],
+) -> DensityGraph:
+    """`shapes` gives the unconstrained shape of each variable that is not dropped."""
+    variables = [model[name] for name in shapes]
+    transforms = model.rvs_to_transforms
+    values = {rv: model.rvs_to_values[rv] for rv in variables}
+    observed = {
+        name: pt.tensor(name, dtype=str(data.dtype), shape=data.shape)
+        for name, data in observed_values.items()
+    }
+    values |= {model[name]: placeholder for name, placeholder in observed.items()}
+    densities = transformed_conditional_logp(
+        list(values), rvs_to_values=values, rvs_to_transforms=transforms, jacobian=False
+    )
+    logp = {rv.name: density for rv, density in zip(values, densities, strict=True)}
+    jacobian = {
+        rv.name: transforms[rv].log_jac_det(values[rv], *rv.owner.inputs)
+        for rv in variables
+        if transforms[rv] is not None
+    }
+    potentials = {potential.name: potential for potential in model.potentials}
+    parts = [jacobian, potentials, {rv.name: rv for rv in variables}]
+    expressions = iter(
+        replace_rvs_by_values(
+            [expression for part in parts for expression in part.values()],
+            rvs_to_values=values,
+            rvs_to_transforms=transforms,
+        )
+    )
+    jacobian, potentials, natural = ({name: next(expressions) for name in part} for part in parts)
+    logp |= potentials
+
+    free = {name: pt.tensor(name, dtype="float64", shape=shape) for name, shape in shapes.items()}
+    swaps = {values[rv]: free[rv.name].astype(values[rv].dtype) for rv in variables}
+    parts = [logp, jacobian, natural]
+    flat = [expression for part in parts for expression in part.values()]
+    expressions = iter(graph_replace(flat, swaps, strict=False))
+    logp, jacobian, natural = ({name: next(expressions) for name in part} for part in parts)
+    _refuse_random(logp)
+
+    terms, priors, graph = {}, {}, Dependence(model)
+    for name, density in logp.items():
+        kind = roles[name].kind
+        # A prior Potential on a latent variable is part of that variable's law.
+        on_latent = kind in ("prior", "undeclared") and any(
+            roles[rv.name].kind == "latent" for rv in graph.parents(model[name])
+        )
+        if kind in ("parameter", "prior", "undeclared") and not on_latent:
+            priors[name] = density
+        elif name in jacobian:
+            terms[name] = _with_jacobian(density, jacobian.pop(name))
+        else:
+            terms[name] = density
+    supports = [priors[rv.name] for rv in variables if rv.name in priors and _unguarded(model, rv)]
+    return DensityGraph(free, observed, natural, terms, priors, [*jacobian.values()], supports)
+
+
+def _with_jacobian(density: TensorVariable, jacobian: TensorVariable) -> TensorVariable:
+    """Add the two over the axes that both have: either may be summed over its last ones."""
+    ndim = min(density.ndim, jacobian.ndim)
+    left, right = (part.sum(axis=tuple(range(ndim, part.ndim))) for part in (density, jacobian))
+    return left + right
+
+
+def _unguarded(model: pm.Model, rv: TensorVariable) -> bool:
+    if isinstance(rv.owner.op, pm.Normal | pm.Flat | pm.MvNormal | pm.StudentT | pm.Laplace):
+        return False
+    transform = model.rvs_to_transforms[rv]
+    return transform is None or type(transform) is not type(_default_transform(rv.owner.op, rv))
+
+
+def _refuse_random(logp: dict[str, TensorVariable]) -> None:
+    for name, density in logp.items():
+        if any(isinstance(leaf.type, RandomGeneratorType) for leaf in graph_inputs([density])):
+            raise PointpostError(
+                f"The density of {name!r} is itself random, as with pm.Minibatch or pm.Simulator, "
+                "so it has no maximum. Pass the whole data set, and an explicit likelihood."
+            )

@@ -1,0 +1,88 @@
+"""Take the data out of a graph.
+
+Whatever depends on the data alone is computed once and becomes an input. The compiled code then
+serves any data of the same shape, and can be cached without holding any.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import toposort
+from pytensor.tensor import TensorType
+
+from pointpost.model.evaluate import interpret
+
+# Shapes and axes must stay constants for PyTensor to reason about them.
+_LONGEST_SHAPE = 8
+
+
+@dataclass(frozen=True)
+class Hoisted:
+    """`outputs` of the free variables and `inputs`, whose `values` come from the data.
+
+    `refresh` maps new observed values to new values for the inputs at the indices `swappable`.
+    """
+
+    outputs: list[Variable]
+    inputs: list[Variable]
+    values: list[np.ndarray]
+    swappable: list[int]
+    refresh: Callable[..., list[Any]]
+
+
+def dependents(outputs: Sequence[Variable], sources: Sequence[Variable]) -> set[Variable]:
+    """The sources, and everything between them and the outputs."""
+    found = set(sources)
+    for node in toposort(outputs):
+        if not found.isdisjoint(node.inputs):
+            found.update(node.outputs)
+    return found
+
+
+def hoist(
+    outputs: Sequence[Variable], free: Sequence[Variable], observed: dict[Variable, np.ndarray]
+) -> Hoisted:
+    moving = dependents(outputs, free)
+    from_observed = dependents(outputs, list(observed))
+    used = [v for node in toposort(outputs) if node.outputs[0] in moving for v in node.inputs]
+    frontier = [v for v in dict.fromkeys([*used, *outputs]) if v not in moving]
+    results = interpret(list(observed), frontier)(*observed.values())
+
+    swaps, inputs, values, sources = {}, [], [], []
+    for variable, value in zip(frontier, results, strict=True):
+        if not isinstance(variable.type, TensorType):
+            swaps[variable] = Constant(variable.type, value) if variable.owner else variable
+            continue
+        value = np.asarray(value, variable.dtype)
+        if variable in from_observed or _is_data(value):
+            swaps[variable] = pt.tensor(dtype=variable.dtype, shape=value.shape)
+            inputs.append(swaps[variable])
+            values.append(laid_out(value))
+            sources.append(variable)
+        else:
+            swaps[variable] = pt.constant(value, dtype=variable.dtype)
+    swappable = [index for index, source in enumerate(sources) if source in from_observed]
+    refresh = interpret(list(observed), [sources[index] for index in swappable])
+    # A length that is known to be 1 broadcasts, which changes types further down.
+    swaps = {old: old.type.filter_variable(new) for old, new in swaps.items() if new is not old}
+    return Hoisted(clone_replace(list(outputs), swaps), inputs, values, swappable, refresh)
+
+
+def is_column_major(shape: tuple[int, ...]) -> bool:
+    """A tall design matrix multiplies a vector up to three times faster by columns."""
+    return len(shape) == 2 and shape[0] > 4 * shape[1] > 4
+
+
+def laid_out(value: np.ndarray) -> np.ndarray:
+    return np.asarray(value, order="F" if is_column_major(value.shape) else "C")
+
+
+def _is_data(value: np.ndarray) -> bool:
+    if value.size <= 1 or (value.dtype.kind != "f" and value.size <= _LONGEST_SHAPE):
+        return False
+    return bool((value != value.flat[0]).any())

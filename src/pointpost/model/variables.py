@@ -1,0 +1,107 @@
+"""The flat unconstrained vector, and the model's own variables that it stands for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import ZeroSumTransform
+from pymc.pytensorf import resolve_shapes
+from pytensor.graph.basic import Variable
+from pytensor.graph.replace import vectorize_graph
+
+from pointpost.model.evaluate import interpret
+from pointpost.model.graph import DensityGraph
+from pointpost.numerics.objective import Array
+
+type Values = dict[str, np.ndarray]
+
+
+def shape_of(expression: Variable, known: Mapping[Variable, Any]) -> tuple[int, ...]:
+    """Found without computing the expression. `known` gives values for its inputs."""
+    if None not in expression.type.shape:
+        return expression.type.shape
+    lengths = resolve_shapes(list(expression.shape))
+    return tuple(map(int, interpret(list(known), lengths)(*known.values())))
+
+
+def vectorised(
+    shapes: Mapping[Variable, tuple[int, ...]], outputs: Sequence[Variable]
+) -> Callable[..., list[np.ndarray]]:
+    """Like `interpret`, with a leading axis of points on every input and output."""
+    batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *shape)) for v, shape in shapes.items()}
+    run = interpret(list(batches.values()), vectorize_graph(list(outputs), batches))
+
+    def evaluate(*values: np.ndarray) -> list[np.ndarray]:
+        typed = [np.asarray(value, v.dtype) for v, value in zip(shapes, values, strict=True)]
+        return [
+            np.broadcast_to(result, (len(values[0]), *np.shape(result)[np.ndim(result) - v.ndim :]))
+            for v, result in zip(outputs, run(*typed), strict=True)
+        ]
+
+    return evaluate
+
+
+class Variables:
+    """Every free variable that is not dropped, in the model's order. Points are rows."""
+
+    def __init__(self, model: pm.Model, graph: DensityGraph):
+        self._model, self._graph = model, graph
+        self._shapes = {variable: variable.type.shape for variable in graph.free.values()}
+        ends = np.cumsum([0, *map(prod, self._shapes.values())]).tolist()
+        self.coordinates = dict(zip(graph.free, map(slice, ends, ends[1:]), strict=False))
+        self.size: int = ends[-1]
+        self.discrete = self.mask(lambda name: not model[name].dtype.startswith("float"))
+        self.logarithmic = self.mask(
+            lambda name: not isinstance(model.rvs_to_transforms[model[name]], _LINEAR)
+        )
+
+    def mask(self, chosen: Callable[[str], bool]) -> np.ndarray:
+        """The coordinates of the variables whose names are chosen."""
+        sizes = [where.stop - where.start for where in self.coordinates.values()]
+        return np.repeat([bool(chosen(name)) for name in self.coordinates], sizes)
+
+    def split(self, points: Array) -> Values:
+        """Each variable's unconstrained values."""
+        return {
+            name: points[:, where].reshape(len(points), *self._graph.free[name].type.shape)
+            for name, where in self.coordinates.items()
+        }
+
+    def function(self, outputs: Sequence[Variable]) -> Callable[[Array], list[np.ndarray]]:
+        """Expressions of the density's graph, as a function of points."""
+        run = vectorised(self._shapes, outputs)
+        return lambda points: run(*self.split(points).values())
+
+    def natural(self, points: Array) -> Values:
+        """Each variable's values on the scale that the model is written in."""
+        return dict(zip(self.coordinates, self._natural(points), strict=True))
+
+    def unconstrained(self, values: Mapping[str, np.ndarray]) -> Array:
+        """The inverse of `natural`."""
+        arrays = [np.asarray(values[name]) for name in self.coordinates]
+        variables = [self._model[name] for name in self.coordinates]
+        forward = [
+            rv
+            if (by := self._model.rvs_to_transforms[rv]) is None
+            else by.forward(rv, *rv.owner.inputs)
+            for rv in variables
+        ]
+        shapes = {rv: array.shape[1:] for rv, array in zip(variables, arrays, strict=True)}
+        return side_by_side(vectorised(shapes, forward)(*arrays), len(arrays[0]))
+
+    @cached_property
+    def _natural(self) -> Callable[[Array], list[np.ndarray]]:
+        return self.function(list(self._graph.natural.values()))
+
+
+_LINEAR = (type(None), ZeroSumTransform)
+
+
+def side_by_side(arrays: Sequence[np.ndarray], count: int) -> Array:
+    """Arrays with `count` rows each, flattened into the columns of one."""
+    columns = [np.reshape(array, (count, prod(array.shape[1:]))) for array in arrays]
+    return np.concatenate([np.empty((count, 0)), *columns], axis=1, dtype=float)
