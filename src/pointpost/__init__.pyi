@@ -1,11 +1,13 @@
-from . import models, testing
-from .analyses.compare import compare
-from .analyses.fit import fit_map, fit_mle
-from .errors import PointpostError
-from .model.problem import Problem
-from .numerics.status import Status
-from .results.comparison import Comparison
-from .results.findings import Finding
-from .results.fit import Fit
-from .results.report import report
-from .results.storage import load
+from . import models as models
+from . import testing as testing
+from .analyses.compare import compare as compare
+from .analyses.fit import fit_map as fit_map
+from .analyses.fit import fit_mle as fit_mle
+from .errors import PointpostError as PointpostError
+from .model.problem import Problem as Problem
+from .numerics.status import Status as Status
+from .results.comparison import Comparison as Comparison
+from .results.findings import Finding as Finding
+from .results.fit import Fit as Fit
+from .results.report import report as report
+from .results.storage import load as load

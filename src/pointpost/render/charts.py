@@ -23,8 +23,11 @@ class Mark:
 
 @dataclass(frozen=True)
 class Line(Mark):
+    """A curve with its series' dash, unless it is `solid`."""
+
     x: ArrayLike
     y: ArrayLike
+    solid: bool = False
 
 
 @dataclass(frozen=True)

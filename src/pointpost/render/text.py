@@ -1,13 +1,11 @@
 """The terminal display."""
 
 from collections.abc import Sequence
-from textwrap import fill
 
 from rich.cells import cell_len
 
 from .content import Remark, Rows
 
-WIDTH = 100
 # Trouble is capitalised, so that it shows without colour.
 PREFIXES = {"error": "ERROR: ", "warning": "WARNING: ", "info": ""}
 
@@ -26,8 +24,6 @@ def padded(rows: Rows) -> list[list[str]]:
 
 def display(rows: Rows, headline: Sequence[str], remarks: Sequence[Remark]) -> str:
     table = ["  ".join(line).rstrip() for line in padded(rows)]
-    bullets = [
-        fill(f"- {PREFIXES[r.severity]}{r.message}", WIDTH, subsequent_indent="  ") for r in remarks
-    ]
-    parts = ["\n".join(table), fill(rows.note, WIDTH), fill(" ".join(headline), WIDTH)]
-    return "\n\n".join(filter(None, [*parts, "\n".join(bullets)]))
+    bullets = [f"- {PREFIXES[remark.severity]}{remark.message}" for remark in remarks]
+    parts = ["\n".join(table), rows.note, "\n".join(headline), "\n".join(bullets)]
+    return "\n\n".join(filter(None, parts))

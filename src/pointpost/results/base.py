@@ -15,6 +15,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from ..errors import PointpostError
 from ..render import exports, text
 from ..render.charts import Figure
 from ..render.content import Chapter, Remark, Rows, Section
@@ -61,8 +62,8 @@ class Result(ABC):
         PriorPath(layout=layout, levels={"power": powers}, table={...}, findings=[...],
                   provenance=provenance)
 
-    `methods`, `diagnostics` and `importance` are optional. A subclass has no state but the
-    constructor's arguments, which are what is saved and pickled.
+    `methods`, `diagnostics`, `importance` and `facts` are optional. A subclass has no state but
+    the constructor's arguments, which are what is saved and pickled.
 
     Parameters
     ----------
@@ -82,7 +83,7 @@ class Result(ABC):
     """
 
     kind: ClassVar[str]
-    title: ClassVar[str]
+    title: str
     columns: ClassVar[tuple[Column, ...]]
 
     def __init__(
@@ -132,6 +133,11 @@ class Result(ABC):
         named = {label for finding in self.findings for label in finding.labels}
         return np.array([label in named for label in self.labels], dtype=float)
 
+    def facts(self) -> dict[str, Any]:
+        """What a regression test holds besides the table: floats tightly and all else exactly."""
+        options = self.provenance.options
+        return {name: options[name] for name in ("ci_prob", "ci_kind") if name in options}
+
     def state(self) -> dict[str, Any]:
         """The constructor's arguments, with all that the page will need."""
         names = "layout levels table findings provenance details arrays parts"
@@ -157,6 +163,9 @@ class Result(ABC):
     def grid(self, name: str) -> NDArray[Any]:
         """An entry of the table, with one axis for each level of the rows."""
         return self.column(name).reshape([len(level) for level in self.row_levels.values()])
+
+    def labels_where(self, chosen: NDArray[np.bool_]) -> list[str]:
+        return [self.labels[position] for position in np.flatnonzero(chosen)]
 
     def foremost(self, most: int) -> list[int]:
         """The positions of the labels that matter most, in that order."""
@@ -267,7 +276,11 @@ class Result(ABC):
         """Draw one of the page's figures, the main one by default, as a matplotlib Figure."""
         from ..render.mpl import draw
 
-        return draw(self.figures(), figure)
+        figures = self.figures()
+        if figure not in range(len(figures)):
+            titles = "; ".join(f"{i} ({each.title})" for i, each in enumerate(figures))
+            raise PointpostError(f"There is no figure {figure!r}. Choose from {titles}.")
+        return draw(figures[figure])
 
     # Files. Each `to_` method returns its text, and also writes it if given a path.
 

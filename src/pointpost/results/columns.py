@@ -37,7 +37,8 @@ class Column:
     hold
         What `assert_matches` does. "tight": equal to within an optimiser's accuracy, as a small
         fraction of `scale` (a standard error or an sd) where that is given. "exact": equal.
-        "monte_carlo": within the combined `error` of the two runs. "free": not compared.
+        "monte_carlo": within the combined `error` of the two runs. "quantile": the same, and a
+        whole number may also step to its neighbour. "free": not compared.
     kind
         A "verdict" is stored as 1, 0 or NaN and shown as a nullable boolean.
     show
@@ -50,7 +51,7 @@ class Column:
 
     name: str
     title: str
-    hold: Literal["tight", "exact", "monte_carlo", "free"] = "free"
+    hold: Literal["tight", "exact", "monte_carlo", "quantile", "free"] = "free"
     _: KW_ONLY
     error: str | None = None
     scale: str | None = None

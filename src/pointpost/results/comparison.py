@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property, partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..errors import PointpostError
+from ..errors import PointpostError, unknown_name
+from ..numerics.status import NO_ESTIMATE, Status
 from ..render.charts import Figure
+from ..render.content import Section
+from . import comparison_figures, comparison_text, entry_figures
 from .base import Arrays, Result
 from .columns import Column
 from .findings import Finding
@@ -40,9 +43,9 @@ class Comparison(Result):
         Column("map_status", "MAP status", "exact", kind="status"),
         _value("mean", "mean", "monte_carlo", error="mcse_mean"),
         _value("sd", "sd", "monte_carlo", error="mcse_sd"),
-        _value("median", "median", "monte_carlo", error="mcse_median", show="never"),
-        _value("ci_lower", "{ci} lower", "monte_carlo", error="mcse_ci_lower"),
-        _value("ci_upper", "{ci} upper", "monte_carlo", error="mcse_ci_upper"),
+        _value("median", "median", "quantile", error="mcse_median", show="never"),
+        _value("ci_lower", "{ci} lower", "quantile", error="mcse_ci_lower"),
+        _value("ci_upper", "{ci} upper", "quantile", error="mcse_ci_upper"),
         Column("mcse_mean", "MCSE", show="never"),
         Column("ess_bulk", "ESS", decimals=0),
         Column("ess_tail", "tail ESS", decimals=0, show="never"),
@@ -120,13 +123,68 @@ class Comparison(Result):
         return pd.DataFrame({n: self.arrays[f"information:{n}"] for n in INFORMATION}, index)
 
     def state(self) -> dict[str, Any]:
+        for position in self.detailed():
+            self.mle.curve(self.labels[position])
         return super().state() | {"groups": self.groups}
 
+    @property
+    def posterior(self) -> xr.Dataset:
+        """The draws alone. Unlike `idata`, this computes nothing."""
+        draws = self.groups["posterior"]
+        assert draws is not None
+        return draws
+
+    @cached_property
+    def integrated(self) -> NDArray[np.bool_]:
+        """Whether each entry was integrated out instead of maximised."""
+        return self.column("mle_status") == Status.INTEGRATED
+
+    def importance(self) -> NDArray[np.float64]:
+        """The gap from the points to the mean. Missing estimates lead and latent entries trail."""
+        pull, shape = self.column("prior_pull"), self.column("shape_shift")
+        gap = np.nan_to_num(np.fmax(np.abs(pull + shape), np.abs(shape)))
+        absent = np.isin([self.column("mle_status"), self.column("map_status")], NO_ESTIMATE)
+        return gap / (1 + gap) + absent.any(axis=0) - self.integrated
+
+    def detailed(self) -> list[int]:
+        """The positions of the entries that get a panel on the page."""
+        return entry_figures.detailed(self.foremost(len(self.labels)), self.integrated)
+
     def headline(self) -> list[str]:
-        return []
+        return comparison_text.headline(self)
 
     def figures(self) -> list[Figure]:
-        return []
+        return comparison_figures.figures(self)
+
+    def methods(self) -> str:
+        return comparison_text.methods(self)
+
+    def diagnostics(self) -> list[Section]:
+        return [comparison_text.diagnostics(self)]
+
+    def plot(self, figure: int | Literal["forest", "density"] = 0) -> Any:
+        """Draw a figure of the page, by its position, and return a matplotlib Figure.
+
+        "forest" and "density" are ArviZ's plots, on the model's scale, with both points added.
+        They show the 24 entries with the largest gaps.
+        """
+        if not isinstance(figure, str):
+            return super().plot(figure)
+        if figure not in ("forest", "density"):
+            raise unknown_name(figure, ["forest", "density"], "plot")
+        from ..render.arviz_views import draw
+
+        moving = [i for i in self.foremost(len(self.labels)) if self.column("sd")[i] > 0]
+        shown = sorted(moving[: entry_figures.MOST_PANELS])
+        options = self.provenance.options
+        return draw(
+            figure,
+            self.layout.draws(self.posterior, shown),
+            [self.labels[i] for i in shown],
+            {point: self.column(point)[shown] for point in comparison_figures.POINTS},
+            options["ci_prob"],
+            options["ci_kind"],
+        )
 
 
 def _information_column(frame: Callable[[], pd.DataFrame], name: str) -> NDArray[Any]:

@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import unknown_name
+from ..numerics.status import Status
 from ..render.charts import Figure
+from . import entry_figures, fit_page
 from .base import Arrays, Result
 from .columns import Column
 from .findings import Finding
@@ -17,12 +19,13 @@ from .provenance import Provenance
 
 type Profiler = Callable[[str], tuple[NDArray[Any], NDArray[Any]]]
 
+TITLES = {"mle": "Maximum-likelihood estimate", "map": "Posterior mode"}
+
 
 class Fit(Result):
     """The maximum of the likelihood or of the posterior density, with a status for each entry."""
 
     kind = "fit"
-    title = "Point estimate"
     columns = (
         Column("estimate", "estimate", "tight", scale="se"),
         Column("se", "se", "tight", scale="se"),
@@ -34,6 +37,7 @@ class Fit(Result):
 
     def __init__(self, *, profiler: Profiler | None = None, **state: Any) -> None:
         super().__init__(**state)
+        self.title = TITLES[self.estimator]
         self._profiler = profiler
         self._curves = _under("profile:", self.arrays)
 
@@ -111,15 +115,27 @@ class Fit(Result):
         curves = {f"profile:{label}": curve for label, curve in sorted(self._curves.items())}
         return super().state() | {"arrays": {**self.arrays, **curves}}
 
+    def facts(self) -> dict[str, Any]:
+        names = ("estimator", "interval", "log_likelihood")
+        return super().facts() | {name: self.details[name] for name in names}
+
     def detailed(self) -> list[int]:
         """The positions of the entries that get a panel on the page."""
-        return self.foremost(12)
+        integrated = self.column("status") == Status.INTEGRATED
+        return entry_figures.detailed(self.foremost(len(self.labels)), integrated)
+
+    def importance(self) -> NDArray[np.float64]:
+        status = self.column("status")
+        return np.select([status == Status.INTEGRATED, status == Status.OK], [-1.0, 0.0], 1.0)
 
     def headline(self) -> list[str]:
-        return []
+        return fit_page.headline(self)
 
     def figures(self) -> list[Figure]:
-        return []
+        return fit_page.figures(self)
+
+    def methods(self) -> str:
+        return f"{fit_page.methods(self)} {self.provenance.software()}"
 
 
 def _under(prefix: str, arrays: Any) -> dict[str, NDArray[Any]]:

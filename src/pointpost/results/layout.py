@@ -1,5 +1,6 @@
 """How a flat vector of entries maps to a model's variables and to ArviZ's labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -46,3 +47,15 @@ class Layout:
         used = {dim: self.coords[dim] for dims in self.dims.values() for dim in dims}
         arrays = self.split(flat)
         return xr.Dataset({n: (leading + self.dims[n], a) for n, a in arrays.items()}, used)
+
+    def draws(self, group: xr.Dataset, positions: Sequence[int]) -> NDArray[np.float64]:
+        """Some entries of a group of draws, by chain, draw and entry. NaN where it lacks them."""
+        wanted = np.asarray(positions)
+        picked = np.full((group.sizes["chain"], group.sizes["draw"], len(wanted)), np.nan)
+        for name, where in self.slices.items():
+            inside = (where.start <= wanted) & (wanted < where.stop)
+            if inside.any() and name in group:
+                values = group.variables[name].transpose("chain", "draw", ...).values
+                flat = values.reshape(*picked.shape[:2], -1)
+                picked[..., inside] = flat[..., wanted[inside] - where.start]
+        return picked

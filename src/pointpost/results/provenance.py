@@ -6,6 +6,7 @@ from typing import Any
 
 from ..render.content import Rows, Section
 from ..render.numbers import counted, percent
+from .findings import name_list
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Provenance:
     @property
     def ci_percent(self) -> str:
         return percent(self.options.get("ci_prob", 0.95))
+
+    def software(self) -> str:
+        """A sentence for a methods paragraph."""
+        names = {"pointpost": "pointpost", "pymc": "PyMC", "nutpie": "nutpie", "arviz": "ArviZ"}
+        used = [
+            f"{name} {self.versions[key]}" for key, name in names.items() if key in self.versions
+        ]
+        return f"The analysis used {name_list(used)}, with random seed {self.random_seed}."
 
     def model_section(self) -> Section:
         cells = [[v.name, v.distribution, v.role, v.reason] for v in self.roles]

@@ -1,0 +1,85 @@
+"""The pieces of figures that fits and comparisons share."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..render.charts import Estimates, Forest, Line, Mark, Points, Series
+from .layout import Layout
+
+MOST_PANELS = 24
+MOST_ROWS = 40
+MOST_EFFECTS = 3
+CURVE_POINTS = 121
+
+
+def detailed(ranking: Sequence[int], integrated: NDArray[np.bool_]) -> list[int]:
+    """The entries that get a panel: all that are maximised, or the foremost if there are many."""
+    maximised = [position for position in ranking if not integrated[position]] or list(ranking)
+    return maximised if len(maximised) <= MOST_PANELS else maximised[: MOST_PANELS // 2]
+
+
+def left_out(shown: int, total: int, chosen: str) -> str:
+    """A sentence for a caption, if anything was left out."""
+    if shown == total:
+        return ""
+    return (
+        f" This shows {shown:,} of {total:,} entries ({chosen}) and leaves out {total - shown:,}."
+    )
+
+
+def relative_profile(curve: NDArray[np.float64], low: float, high: float) -> NDArray[np.float64]:
+    """The part of a profile between two values, smoothed, as a fraction of its highest point."""
+    # SciPy's interpolators take a quarter of a second to import.
+    from scipy.interpolate import PchipInterpolator
+
+    curve = curve[:, np.isfinite(curve).all(axis=0)]
+    values, first = np.unique(curve[0], return_index=True)
+    if len(values) < 2 or values[0] >= high or values[-1] <= low:
+        return np.empty((2, 0))
+    grid = np.linspace(max(low, values[0]), min(high, values[-1]), CURVE_POINTS)
+    drop = (curve[1, first] - curve[1].max()).clip(-1e3)
+    return np.array([grid, np.exp(PchipInterpolator(values, drop)(grid))])
+
+
+def interval_marks(
+    series: Series, label: str, height: float, point: float, limits: ArrayLike, window: ArrayLike
+) -> list[Mark]:
+    """A point on its interval, which runs to the edge of the window if it has no end."""
+    ends = np.clip(limits, *np.asarray(window))
+    bar = [Line(series, ends, [height] * 2, solid=True, label=label)]
+    return [*bar * bool(np.isfinite(ends).all()), Points(series, [point], [height], label=label)]
+
+
+def effect_forests(
+    layout: Layout,
+    integrated: NDArray[np.bool_],
+    values: NDArray[np.float64],
+    marks: Callable[[NDArray[np.intp]], list[Estimates]],
+    caption: str,
+) -> list[Forest]:
+    """Each array that is integrated out, on its own scale and in order of `values`.
+
+    A model defines its effects after the offsets that they are made from, so the last come first.
+    """
+    forests = []
+    arrays = [
+        (name, where)
+        for name, where in reversed(layout.slices.items())
+        if integrated[where].sum() > 1
+    ]
+    for name, where in arrays[:MOST_EFFECTS]:
+        entries = where.start + np.flatnonzero(integrated[where])
+        ordered = entries[np.argsort(-values[entries], kind="stable")]
+        rows = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_ROWS)).astype(int)]
+        forests.append(
+            Forest(
+                f"Integrated out: {name}",
+                caption + left_out(len(rows), len(ordered), "evenly spaced by rank"),
+                [layout.labels[row] for row in rows],
+                marks(rows),
+                x_label=name,
+            )
+        )
+    return forests

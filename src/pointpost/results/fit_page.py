@@ -1,0 +1,117 @@
+"""The sentences and figures of a `Fit`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..numerics.status import NO_ESTIMATE, Status
+from ..render.axes import Axis
+from ..render.charts import Chart, Estimates, Figure, Line, Mark, Panel
+from ..render.numbers import counted, rounded
+from ..render.style import STYLES
+from .columns import STATUS_MEANINGS, STATUS_WORDS
+from .entry_figures import effect_forests, interval_marks, left_out, relative_profile
+from .findings import name_list
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+OBJECTIVES = {"mle": "likelihood", "map": "posterior density"}
+INTERVALS = {"profile": "profile", "wald": "Wald"}
+
+
+def headline(fit: "Fit") -> list[str]:
+    status, name = fit.column("status"), STYLES[fit.estimator].name
+    verified = int(np.isin(status, [Status.OK, Status.BOUNDARY]).sum())
+    sentences = []
+    if verified:
+        maximised = int((status != Status.INTEGRATED).sum())
+        share = f"{verified:,} of {maximised:,} entries" if verified < maximised else "every entry"
+        edge = fit.labels_where(status == Status.BOUNDARY)
+        on_edge = f", with {name_list(edge, 4)} on a boundary" if edge else ""
+        sentences.append(f"The {name} is a verified maximum for {share}{on_edge}.")
+    sentences += missing(fit)
+    if (status == Status.INTEGRATED).any():
+        sentences.append(
+            f"The table gives conditional modes for the "
+            f"{counted((status == Status.INTEGRATED).sum(), 'entry', 'entries')} integrated out."
+        )
+    if verified:
+        sentences.append(
+            f"The log-likelihood is {rounded(fit.log_likelihood, 0.001)}, and the limits are "
+            f"{fit.provenance.ci_percent} {INTERVALS[fit.interval]} limits."
+        )
+    return sentences
+
+
+def missing(fit: "Fit") -> list[str]:
+    """One sentence on the entries that have no estimate, if there are any."""
+    status = fit.column("status")
+    clauses = [
+        f"{STATUS_WORDS[kind]} for {name_list(labels, 4)} ({STATUS_MEANINGS[kind]})"
+        for kind in NO_ESTIMATE
+        if (labels := fit.labels_where(status == kind))
+    ]
+    return [f"The {STYLES[fit.estimator].name} is {' and '.join(clauses)}."] if clauses else []
+
+
+def methods(fit: "Fit", limits: bool = True) -> str:
+    sentences = [
+        "Maximum-likelihood estimates (MLE) maximise the likelihood, with every prior made flat "
+        "on its support."
+        if fit.estimator == "mle"
+        else "Maximum a posteriori estimates (MAP) maximise the likelihood times the prior, on "
+        "the scale on which the model is written, with no Jacobian term."
+    ]
+    if limits:
+        source = f"the profile {OBJECTIVES[fit.estimator]}"
+        sentences.append(
+            f"Their {fit.provenance.ci_percent} limits are "
+            + (f"those of {source}." if fit.interval == "profile" else "Wald limits.")
+        )
+        if fit.method:
+            sentences.append(f"Latent variables were integrated out ({fit.method.rstrip('.')}).")
+    return " ".join(sentences)
+
+
+def figures(fit: "Fit") -> list[Figure]:
+    objective, positions = OBJECTIVES[fit.estimator], fit.detailed()
+    estimate, integrated = fit.column("estimate"), fit.column("status") == Status.INTEGRATED
+    caption = (
+        f"Each curve is the highest {objective} that can be had with one entry held at a value, "
+        "as a fraction of the maximum. Under it stand the estimate and its limits."
+        + left_out(len(positions), len(fit.labels), "those maximised, and any in trouble first")
+    )
+    effects = effect_forests(
+        fit.layout,
+        integrated,
+        estimate,
+        lambda rows: [Estimates(fit.estimator, estimate[rows], label="conditional mode")],
+        "The most probable value of each entry, given the data and the estimated parameters.",
+    )
+    return [Chart(f"Profile {objective}", caption, [_panel(fit, i) for i in positions]), *effects]
+
+
+def interval_label(fit: "Fit") -> str:
+    kind = f"{fit.provenance.ci_percent} {INTERVALS[fit.interval]} interval"
+    return f"{STYLES[fit.estimator].name} and {kind}"
+
+
+def _panel(fit: "Fit", i: int) -> Panel:
+    label = fit.labels[i]
+    estimate, se, lower, upper, status = (fit.column(c.name)[i] for c in fit.columns)
+    curve = fit.curve(label)
+    visible = curve[0, curve[1] > np.nanmax(curve[1], initial=-np.inf) - 6]
+    axis = Axis.around([visible, [estimate, lower, upper]])
+    window = (axis.low, axis.high)
+    x, y = relative_profile(curve, *window)
+    marks: list[Mark] = interval_marks(
+        fit.estimator, interval_label(fit), -0.1, estimate, [lower, upper], window
+    )
+    if len(x):
+        marks.append(Line(fit.estimator, x, y, label=f"profile {OBJECTIVES[fit.estimator]}"))
+    point, low, high = (rounded(value, se / 100) for value in (estimate, lower, upper))
+    note = f"{point}, from {low} to {high}." if not np.isnan([lower, upper]).any() else ""
+    if status != Status.OK:
+        note = f"{note} {STATUS_WORDS[status].capitalize()}: {STATUS_MEANINGS[status]}.".strip()
+    return Panel(label, marks, note=note, x_limits=window, y_limits=(-0.2, 1.05), y_ticks=False)
