@@ -33,6 +33,8 @@ def is_offset(rv: Variable, graph: Dependence, users: Users) -> bool:
     """Whether `rv` is an array with a fixed zero-mean prior that enters only times a scale."""
     if rv.ndim == 0 or graph.parents(rv) or isinstance(rv.owner.op, pm.Flat):
         return False
+    if _is_positive(rv, graph):
+        return False
     if not (rv.name.endswith(GAUSSIAN_PROCESS_SUFFIXES) or _only_scaled(rv, graph, users)):
         return False
     centre = support_point_of(rv)

@@ -1,0 +1,185 @@
+"""Cholesky factors of many sparse matrices that share a pattern.
+
+The columns that stay sparse are eliminated one by one. The dense corner that is left, as with
+crossed effects or a Gaussian process, goes to LAPACK. The entries of the inverse on the pattern
+come from the recurrence of Takahashi, Fagan and Chen (1973).
+"""
+
+import numba
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import splu
+
+from pointpost.numerics.integrate import Intractable
+from pointpost.numerics.integrate.joint import Indices
+from pointpost.numerics.objective import Array
+
+MAX_FACTOR_ENTRIES = 10_000_000
+SMALLEST_CORNER = 32
+
+
+class Cholesky:
+    """Matrices are given by their entries (k, entries) at `rows` and `columns`: one triangle."""
+
+    def __init__(self, rows: Indices, columns: Indices, size: int) -> None:
+        self.size = size
+        rank, lower = _eliminate(rows, columns, size)
+        if lower.nnz > MAX_FACTOR_ENTRIES:
+            raise Intractable(
+                f"the {size:,} latent values are so entangled that their Cholesky factor has "
+                f"{lower.nnz:,} entries, and the limit is {MAX_FACTOR_ENTRIES:,}"
+            )
+        self.order = np.argsort(rank)
+        counts = np.diff(lower.indptr)
+        filled = np.flatnonzero(counts >= np.maximum((size - np.arange(size)) / 2, SMALLEST_CORNER))
+        self._head = head = int(filled[0]) if len(filled) else size
+        self._corner = np.triu_indices(size - head)
+        counts = np.concatenate([counts[:head], np.arange(size - head, 0, -1)])
+        self._starts = np.concatenate([[0], counts.cumsum()])
+        self._rows = np.concatenate([lower.indices[: lower.indptr[head]], head + self._corner[1]])
+        keys = np.repeat(np.arange(size), counts) * size + self._rows
+        ends = np.sort([rank[rows], rank[columns]], axis=0)
+        self._slots = np.searchsorted(keys, ends[0] * size + ends[1])
+        self._pivots = self._starts[rank]
+        self.entries = len(self._rows)
+
+    def factor(self, matrices: Array) -> Array:
+        """The factors L. Where a block is not positive definite, some of its pivots are NaN."""
+        factors = np.zeros((len(matrices), self.entries))
+        factors[:, self._slots] = matrices
+        _factor(self._starts, self._rows, self._head, factors)
+        for packed in self._corners(factors):
+            dense, failed = lapack.dpotrf(self._unpack(packed), lower=True, overwrite_a=True)
+            packed[:] = np.nan if failed else dense.T[self._corner]
+        return factors
+
+    def pivots(self, factors: Array) -> Array:
+        return factors[:, self._pivots]
+
+    def whiten(self, factors: Array, vectors: Array) -> Array:
+        """L⁻¹ v, for vectors (k, m, n)."""
+        return self._substitute(factors, vectors, True, False)
+
+    def unwhiten(self, factors: Array, vectors: Array) -> Array:
+        """L⁻ᵀ v, which gives standard normal vectors (k, m, n) the inverse as covariance."""
+        return self._substitute(factors, vectors, False, True)
+
+    def solve(self, factors: Array, vectors: Array) -> Array:
+        """One system for each factor: (k, n)."""
+        return self._substitute(factors, vectors[:, None], True, True)[:, 0]
+
+    def selected_inverse(self, factors: Array) -> Array:
+        """The inverses' entries on the pattern."""
+        inverses = np.zeros_like(factors)
+        for packed, inverse in zip(self._corners(factors), self._corners(inverses), strict=True):
+            dense, _ = lapack.dpotri(self._unpack(packed), lower=True, overwrite_c=True)
+            inverse[:] = dense.T[self._corner]
+        _invert(self._starts, self._rows, self._head, factors, inverses)
+        return inverses[:, self._slots]
+
+    def _substitute(self, factors: Array, vectors: Array, forward: bool, backward: bool) -> Array:
+        solved = np.empty((len(factors), *vectors.shape[1:]))
+        solved[:] = vectors
+        _substitute(self._starts, self._rows, self.order, factors, solved, forward, backward)
+        return solved
+
+    def _corners(self, factors: Array) -> list[Array]:
+        return list(factors[:, self._starts[self._head] :]) if self._head < self.size else []
+
+    def _unpack(self, packed: Array) -> Array:
+        dense = np.zeros((self.size - self._head,) * 2)
+        dense[self._corner] = packed
+        return dense.T
+
+
+def _eliminate(rows: Indices, columns: Indices, size: int) -> tuple[Indices, sparse.csc_array]:
+    """A minimum-degree rank for each row, and the pattern of the factor in that order."""
+    if len(rows) == size:
+        return np.arange(size), sparse.eye_array(size, format="csc")
+    links = sparse.csc_array(((rows != columns) * 1.0, (rows, columns)), shape=(size, size))
+    links = links + links.T
+    # No entry of a graph Laplacian's factor cancels, so its numbers show the whole pattern.
+    laplacian = sparse.diags_array(links.sum(axis=0) + 1e-6) - links
+    found = splu(
+        laplacian.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
+    lower = found.L
+    lower.eliminate_zeros()
+    lower.sort_indices()
+    return found.perm_c.astype(np.intp), lower
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _factor(starts: Indices, rows: Indices, head: int, factors: Array) -> None:
+    for point in range(len(factors)):
+        factor = factors[point]
+        for column in range(head):
+            first, end = starts[column], starts[column + 1]
+            pivot = np.sqrt(factor[first]) if factor[first] > 0 else np.nan
+            factor[first] = pivot
+            for a in range(first + 1, end):
+                factor[a] /= pivot
+            for a in range(first + 1, end):
+                slot = starts[rows[a]]
+                if rows[a] >= head:
+                    slot -= rows[a]
+                    for b in range(a, end):
+                        factor[slot + rows[b]] -= factor[a] * factor[b]
+                else:
+                    for b in range(a, end):
+                        while rows[slot] < rows[b]:
+                            slot += 1
+                        factor[slot] -= factor[a] * factor[b]
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _invert(starts: Indices, rows: Indices, head: int, factors: Array, inverses: Array) -> None:
+    for point in range(len(factors)):
+        factor, inverse = factors[point], inverses[point]
+        for column in range(head - 1, -1, -1):
+            first, end = starts[column], starts[column + 1]
+            for a in range(first + 1, end):
+                diagonal = slot = starts[rows[a]]
+                in_corner = rows[a] >= head
+                total = inverse[diagonal] * factor[a]
+                for b in range(a + 1, end):
+                    if in_corner:
+                        slot = diagonal + rows[b] - rows[a]
+                    else:
+                        while rows[slot] < rows[b]:
+                            slot += 1
+                    total += inverse[slot] * factor[b]
+                    inverse[b] -= inverse[slot] * factor[a]
+                inverse[a] -= total
+            total = 1 / factor[first]
+            for a in range(first + 1, end):
+                inverse[a] /= factor[first]
+                total -= inverse[a] * factor[a]
+            inverse[first] = total / factor[first]
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _substitute(
+    starts: Indices,
+    rows: Indices,
+    order: Indices,
+    factors: Array,
+    vectors: Array,
+    forward: bool,
+    backward: bool,
+) -> None:
+    for point in range(len(factors)):
+        factor = factors[point]
+        for index in range(vectors.shape[1]):
+            vector = vectors[point, index]
+            for column in range(len(order) if forward else 0):
+                value = vector[order[column]] / factor[starts[column]]
+                vector[order[column]] = value
+                for a in range(starts[column] + 1, starts[column + 1]):
+                    vector[order[rows[a]]] -= factor[a] * value
+            for column in range(len(order) - 1 if backward else -1, -1, -1):
+                value = vector[order[column]]
+                for a in range(starts[column] + 1, starts[column + 1]):
+                    value -= factor[a] * vector[order[rows[a]]]
+                vector[order[column]] = value / factor[starts[column]]
