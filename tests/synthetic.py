@@ -10,6 +10,9 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from pointpost.render.charts import Chart, Line, Panel
+from pointpost.results.base import Result
+from pointpost.results.columns import Column
 from pointpost.results.comparison import Comparison
 from pointpost.results.fit import Fit
 from pointpost.results.layout import Layout
@@ -23,6 +26,7 @@ def provenance(seed=1):
     options = {"ci_prob": 0.95, "ci_kind": "eti", "draws": 1000, "chains": 4, "tune": 200}
     roles = (
         VariableRole("mu", "parameter", "the default", "Normal(0, 1)"),
+        VariableRole("beta", "parameter", "the default", "Normal(0, 1)"),
         VariableRole("y", "observed", "", "Normal(mu, 1)"),
     )
     options |= {"interval": "profile", "sampler": "nutpie"}
@@ -122,3 +126,28 @@ def comparison(entries=3, seed=1, statuses=None, findings=(), draws=1000, shift=
     return Comparison.build(
         layout, table, mle, map_fit, idata, findings, provenance(seed), deferred
     )
+
+
+class Sweep(Result):
+    """The least that a subclass can give."""
+
+    kind = "sweep"
+    title = "Sweep"
+    columns = (Column("mean", "mean", "quantile", error="mcse"),)
+
+    def headline(self):
+        return ["The mean rises."]
+
+    def figures(self):
+        line = Line("posterior", self.levels["n"], self.grid("mean").reshape(2, -1)[:, 0])
+        return [Chart("Means", "By size.", [Panel("first", [line], x_log=True)])]
+
+
+THREE_ENTRIES = layout_of(3)
+
+
+def sweep(layout=THREE_ENTRIES, shift=0.0, mcse=0.1):
+    mean = np.arange(2.0 * (len(layout.labels) if layout else 1)) + shift
+    table = {"mean": mean, "mcse": lambda: np.full(len(mean), mcse)}
+    levels = {"n": [5, 10]}
+    return Sweep(layout=layout, levels=levels, table=table, findings=[], provenance=provenance())

@@ -61,7 +61,8 @@ def _compare(arguments: argparse.Namespace) -> None:
     if not (path and name.isidentifier()):
         path, name = arguments.script, ""
     outputs = _outputs(arguments.output, Path(path).stem)
-    _deliver(pointpost.compare(load_model(Path(path), name), **_options(arguments)), outputs)
+    model = load_model(Path(path), name)
+    _deliver(pointpost.compare(model, **_options(arguments)), outputs)
 
 
 def _report(arguments: argparse.Namespace) -> None:

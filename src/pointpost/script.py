@@ -30,7 +30,7 @@ def load_model(path: Path, name: str = "") -> Any:
             model = model()
     if not _is_model(model):
         raise PointpostError(
-            f"{path}:{name} gives a {type(model).__name__}. Name a model, or a function of no "
+            f"{path}:{name} has type {type(model).__name__}. Name a model, or a function of no "
             "arguments that returns one."
         )
     return model

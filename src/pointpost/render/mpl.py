@@ -167,4 +167,5 @@ def _estimates(axes: Axes, mark: Estimates, y: np.ndarray, low: float, high: flo
         (x > high, ">"),
     ):
         if chosen.any():
-            axes.plot(x[chosen].clip(low, high), y[chosen], **dict(look, marker=shape))
+            look["marker"] = shape
+            axes.plot(x[chosen].clip(low, high), y[chosen], **look)
