@@ -33,6 +33,7 @@ class MarginalDensity:
         objective = continuous or indicators
         assert objective is not None
         self._objective: Objective = objective
+        self.cost = objective.cost
         self.exact = continuous is None or continuous.exact
         steps = ["an exact sum over the indicators"] if indicators else []
         self.method = ", then ".join(steps + ([continuous.method] if continuous else []))

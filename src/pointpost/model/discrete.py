@@ -1,11 +1,14 @@
 """The values that a discrete variable can take."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.truncated import TruncatedRV
 from pymc.pytensorf import resolve_shapes
+from pytensor.graph.replace import clone_replace
 
 from pointpost.model.dependence import Dependence
 from pointpost.model.evaluate import interpret
@@ -16,17 +19,17 @@ def bounds(model: pm.Model, name: str) -> tuple[np.ndarray, np.ndarray] | None:
     limits = _limits(model[name])
     if limits is None:
         return None
-    limits = resolve_shapes([pt.as_tensor(limit) for limit in limits])
+    limits = [pt.as_tensor(limit) for limit in limits]
     if any(map(Dependence(model).is_free, limits)):
         return None
-    data = interpret([], [model.rvs_to_values[rv] for rv in model.observed_RVs])()
-    lower, upper = interpret(model.observed_RVs, limits)(*data)
+    data = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    lower, upper = interpret([], resolve_shapes(clone_replace(limits, data)))()
     if not np.isfinite(upper - lower).all():
         return None
     return np.ceil(lower).astype(int), np.floor(upper).astype(int)
 
 
-def _limits(rv: pt.TensorVariable) -> tuple[pt.TensorLike, pt.TensorLike] | None:
+def _limits(rv: pt.TensorVariable) -> Sequence[pt.TensorLike] | None:
     op = rv.owner.op
     if isinstance(op, TruncatedRV | CensoredRV):
         lower, upper = rv.owner.inputs[-2:]
@@ -36,7 +39,7 @@ def _limits(rv: pt.TensorVariable) -> tuple[pt.TensorLike, pt.TensorLike] | None
     if isinstance(op, pm.Categorical):
         return 0, op.dist_params(rv.owner)[0].shape[-1] - 1
     if isinstance(op, pm.DiscreteUniform):
-        return tuple(op.dist_params(rv.owner))
+        return op.dist_params(rv.owner)
     if isinstance(op, pm.Binomial | pm.BetaBinomial):
         return 0, op.dist_params(rv.owner)[0]
     if isinstance(op, pm.HyperGeometric):

@@ -5,19 +5,23 @@ from scipy.special import logsumexp, roots_hermitenorm
 
 from pointpost.numerics.integrate.joint import Joint
 from pointpost.numerics.integrate.modes import Modes
+from pointpost.numerics.integrate.sparsity import incidence
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
 
 MAX_COLOURS = 8
 LINE_NODES = 15
-DRAW_PAIRS = 1000
+DRAW_PAIRS = 600
+# Draws see the links between latents, but cost more and grow noisy in large blocks.
+MAX_DRAWN_BLOCK = 30
+MAX_DRAWN_TERMS = 20_000
 
 
 def hessian_holds(joint: Joint, structure: Structure, outer: Array, modes: Modes) -> bool:
     """Whether the factor predicts the slope near the mode. A kink or a missed link breaks it."""
     if not np.isfinite(modes.values[0]):
         return False
-    standard = np.random.default_rng(0).choice([-1e-2, 1e-2], size=(1, 1, structure.size))
+    standard = 1e-2 * np.sign(np.random.default_rng(0).normal(size=(1, 1, structure.size)))
     standard = np.concatenate([standard, -standard], axis=1)
     moves = structure.cholesky.unwhiten(modes.factors, standard)
     slopes = joint(outer, modes.latents[:, None] + moves)[1][..., joint.latent]
@@ -29,7 +33,9 @@ def laplace_shortfall(joint: Joint, structure: Structure, outer: Array, modes: M
     """An estimate of the log integral less Laplace's value, at one outer point."""
     if not np.isfinite(modes.values[0]):
         return np.nan
-    if structure.colours is not None and structure.colours.max() < MAX_COLOURS:
+    largest = structure.blocks.largest
+    by_draws = 1 < largest <= MAX_DRAWN_BLOCK and len(joint.weights) <= MAX_DRAWN_TERMS
+    if not by_draws and structure.colours is not None and structure.colours.max() < MAX_COLOURS:
         return _along_each_latent(joint, structure, outer, modes)
     return _by_importance(joint, structure, outer, modes)
 
@@ -61,10 +67,14 @@ def _by_importance(joint: Joint, structure: Structure, outer: Array, modes: Mode
         return joint.sum_terms(terms[0], blocks.of_term, blocks.count)
 
     peak = heights(np.zeros((1, 1, structure.size)))
+    membership = incidence(
+        np.arange(structure.size), blocks.of_latent, (structure.size, blocks.count)
+    )
     ratios = []
-    for _ in range(DRAW_PAIRS):
-        standard = rng.normal(size=structure.size)
-        moves = structure.cholesky.unwhiten(modes.factors, np.array([[standard, -standard]]))
-        ratios.append(heights(moves) - peak + np.bincount(blocks.of_latent, standard**2 / 2))
+    for batch in joint.batches(DRAW_PAIRS, 2):
+        standard = rng.normal(size=(len(range(DRAW_PAIRS)[batch]), structure.size))
+        moves = structure.cholesky.unwhiten(modes.factors, standard[None])
+        expected = peak - standard**2 @ membership / 2
+        ratios += [heights(moves) - expected, heights(-moves) - expected]
     logs = np.fmax(np.concatenate(ratios), -np.inf)
     return float(logsumexp(logs, axis=0, b=1 / len(logs)).sum())

@@ -62,6 +62,7 @@ class SummedOut:
         self._joint, self._states, self._blocks = joint, states, states.blocks
         self._plain = np.flatnonzero(states.blocks.of_term < 0)
         self.weights = np.concatenate([joint.weights[self._plain], np.ones(states.blocks.count)])
+        self.cost = 2 * len(states.nodes) * (joint.size + len(joint.weights))
 
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
         return self.evaluate(points, weights)[:2]

@@ -16,7 +16,7 @@ from pointpost.numerics.objective import Array
 
 # Each balances truncation against rounding for its order of difference.
 SLOPE_STEP = 1e-4
-BEND_STEP = 3e-3
+BEND_STEP = 0.02
 TERM_STEP = 4e-2
 
 
@@ -48,8 +48,8 @@ class ByGradients:
         """The density (k,), its slope in the latents (k, n) and the precision (k, entries)."""
         steps = _representable(latents, scales * (1.0 if gaussian else SLOPE_STEP))
         moves = self._moves(steps)
-        moves = [np.zeros_like(moves[:, :1]), moves] + ([] if gaussian else [-moves])
-        values, gradients = joint(outer, latents[:, None] + np.concatenate(moves, axis=1))
+        sets = [np.zeros_like(moves[:, :1]), moves] + ([] if gaussian else [-moves])
+        values, gradients = joint(outer, latents[:, None] + np.concatenate(sets, axis=1))
         slopes = gradients[..., joint.latent]
         ahead = slopes[:, 1 : self.count + 1]
         falls = slopes[:, :1] - ahead if gaussian else (slopes[:, self.count + 1 :] - ahead) / 2
@@ -63,8 +63,7 @@ class ByGradients:
         partners[:, self._colours[self._moved], self._read] = (
             np.where(self._moved == self._read, 1, 2) * by / scales[:, self._moved]
         )
-        step = 1.0 if gaussian else BEND_STEP
-        return bend_gradient(joint, outer, latents, scales, step, self._moves(scales), partners)
+        return bend_gradient(joint, outer, latents, scales, gaussian, self._moves(scales), partners)
 
     def _moves(self, steps: Array) -> Array:
         return (self._colours == np.arange(self.count)[:, None]) * steps[:, None]
@@ -141,7 +140,7 @@ def bend_gradient(
     outer: Array,
     latents: Array,
     scales: Array,
-    step: float,
+    gaussian: bool,
     directions: Array,
     partners: Array | None = None,
 ) -> Array:
@@ -149,6 +148,8 @@ def bend_gradient(
 
     Without partners, each direction is its own.
     """
+    # Truncation errors add up over the latents, and standard errors shrink as their root.
+    step = 1.0 if gaussian else BEND_STEP / latents.shape[1] ** 0.25
     here, moves = latents[:, None], step * directions
     if partners is None:
         points = np.concatenate([here, here + moves, here - moves], axis=1)

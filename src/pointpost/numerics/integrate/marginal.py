@@ -13,7 +13,7 @@ from scipy.linalg import helmert
 
 from pointpost.numerics.integrate import Intractable
 from pointpost.numerics.integrate.accuracy import hessian_holds, laplace_shortfall
-from pointpost.numerics.integrate.hessians import BEND_STEP, SLOPE_STEP, bend_gradient, lengths_of
+from pointpost.numerics.integrate.hessians import SLOPE_STEP, bend_gradient, lengths_of
 from pointpost.numerics.integrate.joint import Joint
 from pointpost.numerics.integrate.modes import ModeFinder, Modes
 from pointpost.numerics.integrate.quadrature import Quadrature, default_order
@@ -25,7 +25,10 @@ COARSE_LATENT = 300.0
 
 
 class Marginal:
-    """An `Objective` over the outer coordinates. It is NaN where the latents have no mode."""
+    """An `Objective` over the outer coordinates. It is NaN where the latents have no mode.
+
+    `cost` is roughly how many numbers one point's value and gradient go through.
+    """
 
     def __init__(
         self, joint: Joint, structure: Structure, start: Array, order: int | None = None
@@ -41,6 +44,7 @@ class Marginal:
         self._find_modes = ModeFinder(joint, structure, start, self.exact, tolerance)
         self._by_blocks = blocks.largest <= structure.hessian.evaluations
         self._sets = max(structure.hessian.evaluations, self._order**blocks.largest)
+        self.cost = 2 * (self._sets + 1) * (joint.size + len(joint.weights))
 
     @property
     def method(self) -> str:
@@ -143,18 +147,18 @@ class Marginal:
         if self.exact and self._by_blocks:
             nodes = here + cholesky.unwhiten(modes.factors, self._simplex)
             return joint(outer, nodes)[1].mean(axis=1)
-        place = joint, outer, modes.latents, modes.scales
+        place = joint, outer, modes.latents, modes.scales, self.exact
         if self._by_blocks:
             units = structure.blocks.position == np.arange(structure.blocks.largest)[:, None]
-            bends = bend_gradient(*place, BEND_STEP, cholesky.unwhiten(modes.factors, units[None]))
+            bends = bend_gradient(*place, cholesky.unwhiten(modes.factors, units[None]))
         else:
             covariances = cholesky.selected_inverse(modes.factors)
-            bends = structure.hessian.trace_gradient(*place, self.exact, covariances)
+            bends = structure.hessian.trace_gradient(*place, covariances)
         return joint(outer, here)[1][:, 0] + bends / 2
 
     @cached_property
     def _simplex(self) -> Array:
-        """The fewest points with zero mean and unit covariance: they average a quadratic exactly."""
+        """The fewest points with zero mean and unit covariance, which average any quadratic."""
         blocks = self._structure.blocks
         corners = blocks.largest + 1
         return np.sqrt(corners) * helmert(corners).T[None, :, blocks.position]

@@ -15,6 +15,8 @@ REMEMBERED_NUMBERS = 4_000_000
 TRUSTED_STEP = 1e-3
 # A Gaussian's single Newton step keeps twelve digits over this many scales.
 GAUSSIAN_REACH = 100.0
+# Beside a unit diagonal, a pivot below this is mostly rounding error.
+SMALLEST_PIVOT = 3e-7
 
 
 class Modes(NamedTuple):
@@ -110,7 +112,7 @@ class ModeFinder:
         """Factors, with a ridge on the blocks that need one, and the points that needed none."""
         cholesky, blocks = self._structure.cholesky, self._structure.blocks
         factors = cholesky.factor(precision)
-        failed = ~np.isfinite(cholesky.pivots(factors))
+        failed = ~(cholesky.pivots(factors) * scales > SMALLEST_PIVOT)
         concave = ~failed.any(axis=1)
         if self._gaussian or concave.all():
             return factors, concave

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.special import roots_hermitenorm
 
-from pointpost.numerics.integrate.hessians import BEND_STEP, bend_gradient
+from pointpost.numerics.integrate.hessians import bend_gradient
 from pointpost.numerics.integrate.joint import Joint
 from pointpost.numerics.integrate.modes import Modes
 from pointpost.numerics.integrate.nodes import differentiate_sums, sum_nodes
@@ -73,6 +73,6 @@ class Quadrature:
         directions = cholesky.unwhiten(modes.factors, self._units)
         partners = cholesky.unwhiten(modes.factors, residuals)
         bends = bend_gradient(
-            joint, outer, modes.latents, modes.scales, BEND_STEP, directions, partners
+            joint, outer, modes.latents, modes.scales, False, directions, partners
         )
         return values, gradients.mean(axis=1) + bends / 2

@@ -54,7 +54,7 @@ class Structure:
         return bool(np.all(np.abs(2 * ahead + behind - 3 * centre) - allowed <= 0))
 
     def _wide_pattern(self, joint: Joint, wide: Mask, moved: Array) -> sparse.csr_array:
-        weights = np.tile(wide * 1.0, (len(moved), 1))
+        weights = np.tile(wide.astype(float), (len(moved), 1))
 
         def slopes(trial: Array) -> Array:
             return joint(self.outer, trial[:, None], weights)[1][:, 0, joint.latent]
