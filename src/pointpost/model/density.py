@@ -17,7 +17,7 @@ class Callback:
     """A native function and its last argument. `owners` keeps what they point to alive."""
 
     address: int
-    user_data: int
+    table: np.ndarray
     owners: object
 
 
@@ -66,7 +66,7 @@ class Density:
         table[slots.COUNT] = 1
         table[[slots.CENTRE, slots.SCALES, slots.AXES]] = [_address(array) for array in arrays]
         table[slots.AXES_SIZE] = whitening.axes.shape[1]
-        return Callback(self._kernel.address, _address(table), (self, table, arrays))
+        return Callback(self._kernel.address, table, (self, arrays))
 
     def _run(
         self, points: Array, weights: Array | None, terms: Array | None

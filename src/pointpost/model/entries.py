@@ -50,6 +50,11 @@ class Entries:
     def layout(self) -> Layout:
         return labelled(self._model, {name: self.shape(name) for name in self._expressions})
 
+    def mask(self, chosen: Callable[[str], bool]) -> np.ndarray:
+        """The entries of the variables whose names are chosen."""
+        sizes = [where.stop - where.start for where in self.layout.slices.values()]
+        return np.repeat([bool(chosen(name)) for name in self.parents], sizes)
+
     def __call__(self, values: Mapping[str, np.ndarray]) -> Array:
         """Natural values, with a leading axis of points, to a row of entries for each point."""
         count = len(next(iter(values.values())))

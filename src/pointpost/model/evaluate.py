@@ -84,6 +84,11 @@ def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
     if isinstance(core, HasInnerGraph):
         return _compiled(node)
 
+    if isinstance(op, Elemwise):
+        # Without its signature NumPy would take the reciprocal of an integer in integers.
+        node = op.make_node(*node.inputs)
+        op.prepare_node(node, None, None, "py")
+
     def perform(*values: Any) -> list[Any]:
         storage: list[list[Any]] = [[None] for _ in node.outputs]
         op.perform(node, [np.asarray(v) if isinstance(v, float) else v for v in values], storage)
@@ -98,7 +103,7 @@ def _compiled(node: Apply) -> Callable[..., Sequence[Any]]:
     inputs = [v.type() if is_free else v for v, is_free in zip(node.inputs, free, strict=True)]
     function = pytensor.function(
         [v for v, is_free in zip(inputs, free, strict=True) if is_free],
-        node.clone_with_new_inputs(inputs).outputs,
+        node.op.make_node(*inputs).outputs,
         mode="NUMBA",
         on_unused_input="ignore",
     )

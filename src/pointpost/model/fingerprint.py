@@ -48,6 +48,8 @@ def _digest(*parts: str) -> str:
 def _describe(value: Any) -> str:
     if value is None or isinstance(value, str | int | float | slice | np.generic | np.dtype):
         return repr(value)
+    if isinstance(value, type) and issubclass(value, Exception):
+        return value.__name__
     if isinstance(value, np.ndarray):
         return f"{value.dtype}{value.shape}{sha256(value.tobytes()).hexdigest()}"
     if isinstance(value, tuple | list):

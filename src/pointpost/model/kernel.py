@@ -18,7 +18,6 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba import types
-from nutpie.compile_pymc import address_as_void_pointer
 from pytensor.graph.basic import Variable
 from pytensor.link.numba.cache import compile_numba_function_src
 
@@ -113,7 +112,7 @@ def _compile(source: str, key: str | None, build: Callable[[], tuple[Any, bool]]
         "np": np,
         "carray": numba.carray,
         "farray": numba.farray,
-        "pointer": address_as_void_pointer,
+        "pointer": _pointer,
         "address": _address,
         "store": _store,
         "from_whitened": _from_whitened,
@@ -181,12 +180,20 @@ def _address(context: Any, pointer: Any) -> Any:
     return types.int64(pointer), codegen
 
 
+@numba.extending.intrinsic
+def _pointer(context: Any, address: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), codegen
+
+
 _helper = numba.njit(cache=True, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
 
 
 @_helper
 def _store(values: np.ndarray, where: int) -> None:
-    target = numba.carray(address_as_void_pointer(where), len(values), np.float64)
+    target = numba.carray(_pointer(where), len(values), np.float64)
     for index in range(len(values)):
         target[index] = values[index]
 
@@ -195,10 +202,10 @@ def _store(values: np.ndarray, where: int) -> None:
 def _from_whitened(table: np.ndarray, where: int, scratch: np.ndarray) -> None:
     """Write `Whitening.restore` of z to the first half of `scratch`."""
     size, dense = len(scratch) // 2, table[AXES_SIZE]
-    z = numba.carray(address_as_void_pointer(where), size, np.float64)
-    centre = numba.carray(address_as_void_pointer(table[CENTRE]), size, np.float64)
-    scales = numba.carray(address_as_void_pointer(table[SCALES]), size, np.float64)
-    axes = numba.carray(address_as_void_pointer(table[AXES]), (size, dense), np.float64)
+    z = numba.carray(_pointer(where), size, np.float64)
+    centre = numba.carray(_pointer(table[CENTRE]), size, np.float64)
+    scales = numba.carray(_pointer(table[SCALES]), size, np.float64)
+    axes = numba.carray(_pointer(table[AXES]), (size, dense), np.float64)
     for row in range(size):
         step = scales[row] * z[row]
         for column in range(dense):
@@ -210,9 +217,9 @@ def _from_whitened(table: np.ndarray, where: int, scratch: np.ndarray) -> None:
 def _to_whitened(table: np.ndarray, scratch: np.ndarray, where: int) -> int:
     """Carry the gradient, in the second half of `scratch`, back to z. 3 if it is not finite."""
     size, dense = len(scratch) // 2, table[AXES_SIZE]
-    result = numba.carray(address_as_void_pointer(where), size, np.float64)
-    scales = numba.carray(address_as_void_pointer(table[SCALES]), size, np.float64)
-    axes = numba.carray(address_as_void_pointer(table[AXES]), (size, dense), np.float64)
+    result = numba.carray(_pointer(where), size, np.float64)
+    scales = numba.carray(_pointer(table[SCALES]), size, np.float64)
+    axes = numba.carray(_pointer(table[AXES]), (size, dense), np.float64)
     for row in range(size):
         result[row] = scales[row] * scratch[size + row]
     for row in range(size):

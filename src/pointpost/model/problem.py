@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from typing import Any, Self
@@ -10,6 +11,9 @@ import cloudpickle
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
+from pymc.logprob.utils import ParameterValueError
+from pymc.printing import str_for_dist
 from pytensor.graph.replace import clone_replace
 
 from pointpost.errors import PointpostError
@@ -83,8 +87,23 @@ class Problem:
         self._snapshot, self._options, initvals, var_names, self.bambi_model = state
         self._build(initvals, var_names)
 
-    def _build(self, initvals: Any, var_names: Any) -> None:
-        model, self._reported = cloudpickle.loads(self._snapshot)
+    def has_plain_bounds(self, name: str) -> bool:
+        """Whether a transform keeps each entry of this parameter between bounds of its own."""
+        by = self.model.rvs_to_transforms.get(self.model[name])
+        return isinstance(by, LogTransform | LogOddsTransform | IntervalTransform)
+
+    def without_bounds(self, names: Sequence[str], initvals: Values) -> "Problem":
+        """The same likelihood, with these parameters free to leave their priors' supports."""
+        problem = copy.copy(self)
+        vars(problem).pop("kernel", None)
+        vars(problem).pop("_prior_sampler", None)
+        problem._build(initvals, self.var_names, unbounded=names)
+        problem.graph = replace(problem.graph, supports=[])
+        return problem
+
+    def _build(self, initvals: Any, var_names: Any, unbounded: Sequence[str] = ()) -> None:
+        model, self.reported = cloudpickle.loads(self._snapshot)
+        model.rvs_to_transforms.update({model[name]: None for name in unbounded})
         self.model: pm.Model = model
         self.roles = assign_roles(model, **self._options)  # type: ignore[arg-type]
         data = interpret([], [model.rvs_to_values[rv] for rv in model.observed_RVs])()
@@ -93,11 +112,12 @@ class Problem:
         }
         self._refuse_nothing_to_fit()
         unconstrained, natural = start.initial_values(model, {})
-        shapes = {n: v.shape for n, v in unconstrained.items() if self.roles[n].kind != "dropped"}
+        shapes = {n: unconstrained[n].shape for n in self.names("parameter") + self.names("latent")}
         self.graph = density_graph(model, self.roles, shapes, self.observed)
         self.variables = Variables(model, self.graph)
         self.coordinates = self.variables.coordinates
-        self.every_entry = all_entries(model, self._reported, natural | self.observed)
+        self.example = natural | self.observed
+        self.every_entry = all_entries(model, self.reported, self.example)
         self._default_start = unconstrained
         self._choose(initvals, var_names)
         start.refuse_missing_predictors(self.graph, self._first_values, self.observed)
@@ -118,8 +138,12 @@ class Problem:
         vars(self).pop("start", None)
         self.var_names = None if var_names is None else checked_names(var_names, self.every_entry)
         usual = default_names(self.model, self.every_entry, self.observed)
-        usual = [name for name in usual if self._reported.get(name, name) is not None]
-        self.entries = self.every_entry.select(self.var_names or usual)
+        usual = [name for name in usual if self.reported.get(name, name) is not None]
+        self.entries = entries = self.every_entry.select(self.var_names or usual)
+        parameters = set(self.names("parameter"))
+        fitted = [name for name, parents in entries.parents.items() if parents <= parameters]
+        self.fitted_entries = entries.select(fitted)
+        self.is_fitted = entries.mask(fitted.__contains__)
 
     def _refuse_nothing_to_fit(self) -> None:
         kinds = {role.kind for role in self.roles.values()}
@@ -144,6 +168,13 @@ class Problem:
     def names(self, *kinds: str) -> list[str]:
         """The variables and Potentials that have one of these roles."""
         return [name for name, role in self.roles.items() if role.kind in kinds]
+
+    def distribution(self, name: str) -> str:
+        """As in `Normal(mu, 1)`."""
+        variable = self.model[name]
+        if variable in self.model.potentials:
+            return "Potential"
+        return str_for_dist(variable, include_params=True).partition(" ~ ")[2]
 
     def require_likelihood(self) -> None:
         """Refuse a model whose Potentials leave the likelihood unknown."""
@@ -188,7 +219,7 @@ class Problem:
 
     @cached_property
     def _prior_sampler(self) -> Callable[[np.random.Generator], Values]:
-        return start.prior_sampler(self.model)
+        return start.prior_sampler(self.model, self.names("parameter"))
 
     def switches(self, observed: Mapping[str, np.ndarray] | None = None) -> Quantities:
         """Functions of points whose zeros are the density's kinks, jumps and walls."""
@@ -197,6 +228,16 @@ class Problem:
         constants = {variable: pt.constant(data[name]) for name, variable in graph.observed.items()}
         run = self.variables.function(clone_replace(found, constants)) if found else lambda _: []
         return lambda points: side_by_side(run(points), len(points))
+
+    def log_likelihood(self, point: Array) -> float:
+        """The sum of the terms at one point, without compiling. -inf outside their domain."""
+        graph = self.graph
+        run = interpret([*graph.free.values(), *graph.observed.values()], [*graph.terms.values()])
+        free = [values[0] for values in self.variables.split(point[None]).values()]
+        try:
+            return float(sum(np.sum(term) for term in run(*free, *self.observed.values())))
+        except ParameterValueError:
+            return -np.inf
 
     def _flat(self, values: Values) -> Array:
         return side_by_side([values[name][None] for name in self.coordinates], 1)[0]

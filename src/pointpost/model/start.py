@@ -8,8 +8,10 @@ import numpy as np
 import pymc as pm
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.utils import ParameterValueError
+from pymc.pytensorf import resolve_shapes
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.scan.op import Scan
 
 from pointpost.errors import PointpostError, unknown_name
 from pointpost.model.density import Density
@@ -33,21 +35,27 @@ def initial_values(
     return _initialiser(model, strategies)(rng)
 
 
-def prior_sampler(model: pm.Model) -> Callable[[np.random.Generator], Values]:
+def prior_sampler(model: pm.Model, names: list[str]) -> Callable[[np.random.Generator], Values]:
     """Unconstrained prior draws. A variable that cannot be drawn keeps its start."""
-    strategies = {
-        rv: model.rvs_to_initial_values[rv] if _undrawable(rv) else "prior" for rv in model.free_RVs
-    }
-    draw = _initialiser(model, strategies)
-    return lambda rng: draw(rng)[0]
+    strategies = dict(model.rvs_to_initial_values)
+    kept = _initialiser(model, strategies)
+    strategies |= {model[name]: "prior" for name in names if not _undrawable(model[name])}
+    drawn = _initialiser(model, strategies)
+
+    def draw(rng: np.random.Generator) -> Values:
+        try:
+            return drawn(rng)[0]
+        except (NotImplementedError, ValueError):
+            return kept(rng)[0]
+
+    return draw
 
 
 def _undrawable(rv: Any) -> bool:
-    try:
-        interpret([], [rv])()
-    except (NotImplementedError, ValueError):
-        return True
-    return False
+    """Improper, or drawn by a loop that would take longer to compile than the model."""
+    inner = getattr(rv.owner.op, "inner_outputs", [])
+    looped = any(isinstance(node.op, Scan) for node in toposort(inner))
+    return looped or isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
 
 
 def _initialiser(model: pm.Model, strategies: dict) -> Callable[..., tuple[Values, Values]]:
@@ -61,7 +69,7 @@ def _initialiser(model: pm.Model, strategies: dict) -> Callable[..., tuple[Value
             return_transformed=True,
         )
     observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-    first = interpret([], unconstrained)
+    first = interpret([], resolve_shapes(unconstrained))
     backward = [
         interpret(
             [value := model.rvs_to_values[rv], *free, *observed],

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import ZeroSumTransform
+from pymc.distributions.transforms import CholeskyCovPacked, Ordered, ZeroSumTransform
 from pymc.pytensorf import resolve_shapes
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import vectorize_graph
@@ -46,7 +46,7 @@ def vectorised(
 
 
 class Variables:
-    """Every free variable that is not dropped, in the model's order. Points are rows."""
+    """Every free variable that is not dropped, parameters first. Points are rows."""
 
     def __init__(self, model: pm.Model, graph: DensityGraph):
         self._model, self._graph = model, graph
@@ -55,9 +55,22 @@ class Variables:
         self.coordinates = dict(zip(graph.free, map(slice, ends, ends[1:]), strict=False))
         self.size: int = ends[-1]
         self.discrete = self.mask(lambda name: not model[name].dtype.startswith("float"))
-        self.logarithmic = self.mask(
-            lambda name: not isinstance(model.rvs_to_transforms[model[name]], _LINEAR)
-        )
+
+    @cached_property
+    def logarithmic(self) -> np.ndarray:
+        """The coordinates that a transform bends. An ordered vector's first is not one."""
+        transforms = {
+            name: self._model.rvs_to_transforms[self._model[name]] for name in self.coordinates
+        }
+        bent = self.mask(lambda name: not isinstance(transforms[name], _LINEAR))
+        unsure = np.flatnonzero(self.mask(lambda name: isinstance(transforms[name], _MIXED)))[:500]
+        if len(unsure):
+            points = np.zeros((3, len(unsure), self.size))
+            points[:, np.arange(len(unsure)), unsure] = [[-1], [0], [1]]
+            natural = self.natural(points.reshape(-1, self.size))
+            low, middle, high = np.split(side_by_side([*natural.values()], 3 * len(unsure)), 3)
+            bent[unsure] = (np.abs(low + high - 2 * middle) > 1e-9).any(axis=1)
+        return bent
 
     def mask(self, chosen: Callable[[str], bool]) -> np.ndarray:
         """The coordinates of the variables whose names are chosen."""
@@ -99,6 +112,7 @@ class Variables:
 
 
 _LINEAR = (type(None), ZeroSumTransform)
+_MIXED = (Ordered, CholeskyCovPacked)
 
 
 def side_by_side(arrays: Sequence[np.ndarray], count: int) -> Array:

@@ -1,7 +1,7 @@
 """The two interfaces that the numerics work on. Points are the rows of a 2-D array."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,3 +27,22 @@ class Terms(Protocol):
 
     def terms(self, points: Array) -> Array:
         """Each term's value before weighting, (k, n)."""
+
+
+class Spot(NamedTuple):
+    """A point with its value and gradient. The value is -inf wherever either is unusable."""
+
+    point: Array
+    value: float
+    gradient: Array
+
+
+def look(objective: Objective, point: Array) -> Spot:
+    return best_of(objective, point[None])
+
+
+def best_of(objective: Objective, points: Array) -> Spot:
+    values, gradients = objective(points)
+    values = np.where(np.isfinite(values + gradients.sum(axis=1)), values, -np.inf)
+    best = values.argmax()
+    return Spot(points[best], float(values[best]), gradients[best])

@@ -1,0 +1,141 @@
+"""What every public call shares: its options, its progress display and its provenance."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, fields
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from numbers import Real
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from rich.console import Console
+from threadpoolctl import ThreadpoolController
+
+from pointpost.errors import PointpostError, unknown_name
+from pointpost.estimators.sampling import Sampling
+from pointpost.model.problem import Problem
+from pointpost.results.provenance import Provenance, VariableRole
+
+_PACKAGES = ("pointpost", "pymc", "pytensor", "arviz", "nutpie", "numba", "numpy", "scipy")
+
+
+class ModelOptions(TypedDict, total=False):
+    latent: Iterable[str] | None
+    parameters: Iterable[str] | None
+    potentials: Mapping[str, str] | None
+    initvals: Mapping[str, Any] | None
+    var_names: Sequence[str] | None
+
+
+class Options(ModelOptions, total=False):
+    """The options of every call."""
+
+    random_seed: int | np.random.Generator | None
+    ci_prob: float
+    progressbar: bool
+
+
+class SamplingOptions(Options, total=False):
+    """The options of every call that samples."""
+
+    draws: int
+    chains: int
+    tune: int | None
+    ci_kind: Literal["eti", "hdi"]
+    target_accept: float | None
+    max_treedepth: int | None
+    cores: int | None
+    nuts: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    problem: Problem
+    seed: int
+    ci_prob: float
+    ci_kind: str
+    sampling: Sampling
+    progressbar: bool
+
+    @classmethod
+    def of(cls, model: Any, options: Mapping[str, Any], samples: bool = True) -> "Call":
+        """Check the options, and only then look at the model."""
+        known = (SamplingOptions if samples else Options).__annotations__
+        for name in options:
+            if name not in known:
+                raise unknown_name(name, known, "the options")
+        ci_prob, ci_kind = options.get("ci_prob", 0.95), options.get("ci_kind", "eti")
+        if not (isinstance(ci_prob, Real) and 0 < float(ci_prob) < 1):
+            raise PointpostError(
+                f"ci_prob must lie between 0 and 1, as 0.95 does, not {ci_prob!r}."
+            )
+        if ci_kind not in ("eti", "hdi"):
+            raise PointpostError(f'ci_kind must be "eti" or "hdi", not {ci_kind!r}.')
+        sampling = Sampling(
+            **{f.name: options[f.name] for f in fields(Sampling) if f.name in options}
+        )
+        seed = _seed(options.get("random_seed"))
+        problem = Problem.of(model, **{k: options.get(k) for k in ModelOptions.__annotations__})
+        return cls(
+            problem, seed, float(ci_prob), ci_kind, sampling, options.get("progressbar", True)
+        )
+
+    @contextmanager
+    def working(self, what: str) -> Iterator[None]:
+        """Show what is being done. BLAS keeps to one thread, or the bits would depend on the cores."""
+        console = Console(stderr=True)
+        shown = self.progressbar and (console.is_terminal or console.is_jupyter)
+        with one_thread(), console.status(what) if shown else nullcontext():
+            yield
+
+    def provenance(self, **options: Any) -> Provenance:
+        """`options` are the JSON values that this kind of call adds."""
+        problem = self.problem
+        data = sha256()
+        for array in [*problem.observed.values(), *problem.kernel.data.values]:
+            data.update(np.ravel(array, order="K").view(np.uint8))
+        roles = [
+            VariableRole(name, role.kind, role.reason, problem.distribution(name))
+            for name, role in problem.roles.items()
+        ]
+        return Provenance(
+            self.seed,
+            {"ci_prob": self.ci_prob, **options},
+            dict(_versions()),
+            data.hexdigest()[:16],
+            sum(problem.terms[name].stop - problem.terms[name].start for name in problem.observed),
+            tuple(roles),
+        )
+
+    def sampling_options(self) -> dict[str, Any]:
+        """For `provenance`."""
+        chosen = {k: v for k, v in vars(self.sampling).items() if v and k != "cores"}
+        return {"ci_kind": self.ci_kind} | {k: np.asarray(v).tolist() for k, v in chosen.items()}
+
+
+def one_thread() -> Any:
+    return _thread_pools().limit(limits=1)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
+
+
+def _seed(given: object) -> int:
+    """Without one a seed is drawn, so that the result can still say how to repeat it."""
+    if given is None:
+        return secrets.randbelow(2**31)
+    if isinstance(given, np.random.Generator):
+        return int(given.integers(2**31))
+    if not isinstance(given, int | np.integer) or given < 0:
+        raise PointpostError(f"random_seed must be a whole number from 0 up, not {given!r}.")
+    return int(given)

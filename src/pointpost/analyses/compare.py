@@ -1,0 +1,126 @@
+"""The MLE, the MAP and the posterior of one model, side by side."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from pointpost.analyses import trace
+from pointpost.analyses.call import Call, SamplingOptions, one_thread
+from pointpost.analyses.compare_findings import comparison_findings
+from pointpost.analyses.fit import Interval, build_fit, check_interval, confirm
+from pointpost.estimators import summary
+from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.posterior import refuse_too_large, sample
+from pointpost.estimators.propriety import improper_entries
+from pointpost.numerics.objective import Array
+from pointpost.results.comparison import Comparison
+from pointpost.results.fit import Fit
+
+
+def compare(
+    model: Any = None,
+    idata: xr.DataTree | None = None,
+    *,
+    interval: Interval | None = None,
+    **options: Unpack[SamplingOptions],
+) -> Comparison:
+    """Set both point estimates against the posterior, and say why they differ.
+
+    `model` is a `pm.Model` (by default the one in context), a `bambi.Model` or a `Problem`.
+    `idata` is a posterior already drawn from it. `interval` is as in `fit_mle`.
+    """
+    check_interval(interval)
+    call = Call.of(model, options)
+    problem = call.problem
+    problem.require_likelihood()
+    if idata is None:
+        refuse_too_large(problem, call.sampling)
+    else:
+        trace.check_given(problem, idata)
+    with call.working("Compiling the model, and maximising"):
+        mode = estimate(problem, prior=1.0)
+        mle = estimate(problem, prior=0.0, near=mode)
+
+    fits: dict[str, Fit] = {}
+
+    def finish_fits() -> None:
+        fits["mle"] = build_fit(call, "mle", mle, interval)
+        fits["map"] = build_fit(call, "map", mode, "wald", confirm(mode))
+
+    if idata is None:
+        with one_thread():
+            posterior = sample(
+                problem,
+                mode,
+                call.sampling,
+                call.seed,
+                progressbar=call.progressbar,
+                meanwhile=finish_fits,
+            )
+    else:
+        with call.working("Profiling the likelihood"):
+            finish_fits()
+            posterior = trace.given_posterior(problem, idata, mode)
+
+    with call.working("Summarising the draws"):
+        improper = improper_entries(mode)
+        table = _table(call, fits["mle"], mle, mode, posterior.entries, improper)
+    chains, draws = posterior.entries.shape[:2]
+    how = {"chains": chains, "draws": draws, "tune": posterior.tune, "sampler": posterior.sampler}
+    return Comparison.build(
+        problem.entries.layout,
+        table | _monte_carlo_errors(posterior.entries, call.ci_prob),
+        fits["mle"],
+        fits["map"],
+        xr.DataTree(),
+        comparison_findings(call, table, fits["mle"], fits["map"], posterior, improper),
+        call.provenance(**call.sampling_options() | how, interval=fits["mle"].interval),
+        trace.groups(posterior, idata),
+    )
+
+
+def _table(
+    call: Call,
+    fit: Fit,
+    mle: PointEstimate,
+    mode: PointEstimate,
+    draws: Array,
+    improper: np.ndarray,
+) -> dict[str, Any]:
+    table: dict[str, Any] = {
+        "mle": mle.verdict.estimate,
+        **{f"mle_{name}": fit.table[name] for name in ("se", "lower", "upper", "status")},
+        "map": mode.verdict.estimate,
+        "map_status": mode.verdict.status.astype(str),
+        **summary.describe(draws, call.ci_prob, call.ci_kind),
+        **summary.diagnose(draws),
+    }
+    # A verdict on an estimate that does not exist, or against no distribution, is missing.
+    points = {
+        n: np.where(np.isfinite(table[n]) & ~improper, table[n], np.nan) for n in ("mle", "map")
+    }
+    for name, point in points.items():
+        slack = 1e-12 * np.abs(point)
+        inside = (table["ci_lower"] - slack <= point) & (point <= table["ci_upper"] + slack)
+        table[f"{name}_in_ci"] = np.where(np.isnan(point), np.nan, inside)
+        table[f"{name}_quantile"] = np.where(
+            np.isnan(point), np.nan, (draws < point).mean(axis=(0, 1))
+        )
+    sd = np.where(table["sd"] > 1e-14 * np.abs(table["mean"]), table["sd"], np.nan)
+    table["prior_pull"] = (points["map"] - points["mle"]) / sd
+    table["shape_shift"] = (table["mean"] - points["map"]) / sd
+    return table
+
+
+def _monte_carlo_errors(draws: Array, ci_prob: float) -> dict[str, Callable[[], Array]]:
+    """Only baselines and pages need these, so they wait until asked for."""
+    error = partial(partial, summary.monte_carlo_error, draws)
+    return {
+        "mcse_sd": error("sd"),
+        "mcse_median": error("median"),
+        "mcse_ci_lower": error("quantile", (1 - ci_prob) / 2),
+        "mcse_ci_upper": error("quantile", (1 + ci_prob) / 2),
+    }

@@ -1,0 +1,137 @@
+"""One point estimate, with its statuses, errors and intervals."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from pointpost.analyses.call import Call, Options, one_thread
+from pointpost.analyses.fit_findings import fit_findings
+from pointpost.errors import PointpostError
+from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.surface import Surface
+from pointpost.model import pymc_calls
+from pointpost.numerics.objective import Array
+from pointpost.results.findings import Finding
+from pointpost.results.fit import Fit
+
+type Interval = Literal["profile", "wald"]
+
+# Past either of these, the MLE's intervals are Wald's unless profiles are asked for.
+MOST_PROFILED_PARAMETERS, MOST_PROFILED_ENTRIES = 100, 500
+
+
+def fit_mle(
+    model: Any = None, *, interval: Interval | None = None, **options: Unpack[Options]
+) -> Fit:
+    """The maximum of the likelihood, with every prior made flat on its own support.
+
+    Latent variables are integrated out. `interval` is "profile" by default, and "wald" for
+    models with over 100 parameters or 500 entries.
+    """
+    check_interval(interval)
+    call = Call.of(model, options, samples=False)
+    call.problem.require_likelihood()
+    with call.working("Maximising the likelihood"):
+        return build_fit(call, "mle", estimate(call.problem, prior=0.0), interval)
+
+
+def fit_map(model: Any = None, *, interval: Interval = "wald", **options: Unpack[Options]) -> Fit:
+    """The posterior mode on the scale that the model is written in, as `pm.find_MAP` defines it.
+
+    Latent variables are integrated out. The default interval is the Laplace approximation's.
+    """
+    check_interval(interval)
+    call = Call.of(model, options, samples=False)
+    with call.working("Maximising the posterior density"):
+        found = estimate(call.problem, prior=1.0)
+        return build_fit(call, "map", found, interval, confirm(found))
+
+
+def check_interval(interval: object) -> None:
+    if interval not in (None, "profile", "wald"):
+        raise PointpostError(f'interval must be "profile" or "wald", not {interval!r}.')
+
+
+def confirm(mode: PointEstimate) -> list[Finding]:
+    """Finish in `pm.find_MAP`, so that PyMC's own graph has a say on ours."""
+    if (
+        not mode.is_interior
+        or mode.problem.names("dropped")
+        or not mode.peaks[0].surface.free.all()
+    ):
+        return []
+    top = mode.peaks[0].maximum.top
+    # Rounding leaves a large gradient along a stiff coordinate. That is no reason to step.
+    tolerance = max(1e-5, 10 * np.abs(top.gradient).max())
+    height = pymc_calls.find_map(mode.problem, mode.natural, tolerance)
+    if not abs(height - top.value) > 1e-3 + 1e-6 * abs(top.value) + 10 * top.noise:
+        return []
+    message = (
+        f"pm.find_MAP, started at this MAP, ends at a log density of {height:.6g}, where pointpost "
+        f"has {top.value:.6g}. The density is numerically unstable there: rescale the model."
+    )
+    return [Finding("unconfirmed", "warning", (), message)]
+
+
+def build_fit(
+    call: Call,
+    estimator: Literal["mle", "map"],
+    found: PointEstimate,
+    interval: Interval | None,
+    findings: list[Finding] | None = None,
+) -> Fit:
+    problem, verdict = call.problem, found.verdict
+    layout = problem.entries.layout
+    surface = found.peaks[0].surface if found.peaks else None
+    if interval is None:
+        few = surface is None or surface.free.sum() <= MOST_PROFILED_PARAMETERS
+        interval = "profile" if few and problem.is_fitted.sum() <= MOST_PROFILED_ENTRIES else "wald"
+    limits = found.profile_limits if interval == "profile" else found.wald_limits
+    lower, upper = limits(call.ci_prob)
+
+    def profiler(label: str) -> tuple[Array, Array]:
+        with one_thread():
+            return found.curve(layout.labels.index(label))
+
+    return Fit.build(
+        estimator,
+        layout,
+        {
+            "estimate": verdict.estimate,
+            "se": verdict.se,
+            "lower": lower,
+            "upper": upper,
+            "status": verdict.status.astype(str),
+        },
+        found.value if estimator == "mle" else _log_likelihood(found),
+        _point(found),
+        interval,
+        surface.integral.method if surface and surface.integral else "",
+        (findings or []) + fit_findings(estimator, found),
+        call.provenance(interval=interval),
+        profiler,
+    )
+
+
+def _log_likelihood(mode: PointEstimate) -> float:
+    if not mode.found or mode.problem.names("undeclared"):
+        return np.nan
+    best = mode.peaks[0]
+    likelihood = Surface(mode.problem, prior=0.0).changed(base=best.surface.base)
+    return float(likelihood.land.objective(best.maximum.top.point[None])[0][0])
+
+
+def _point(found: PointEstimate) -> dict[str, np.ndarray]:
+    """Natural values, PyMC's transformed ones and the Deterministics in the table."""
+    problem = found.problem
+    point = problem.entries.layout.split(found.verdict.estimate)
+    unconstrained = problem.variables.split(found.full_point[None])
+    for rv in problem.model.free_RVs:
+        value = problem.model.rvs_to_values[rv]
+        natural = np.asarray(found.natural[rv.name])
+        if rv.name in unconstrained:
+            point[value.name] = unconstrained[rv.name][0]
+        elif value.name != rv.name:
+            point[value.name] = pymc_calls.transformed(problem, rv.name, found.natural)
+        point[rv.name] = natural.astype(rv.dtype) if np.isfinite(natural).all() else natural
+    return point

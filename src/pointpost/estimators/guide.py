@@ -1,0 +1,94 @@
+"""Let the fit help the sampler: where to start chains, and which curvature can be trusted."""
+
+import numpy as np
+
+from pointpost.estimators.nuts import Guide
+from pointpost.estimators.point import PointEstimate
+from pointpost.estimators.surface import Surface
+from pointpost.numerics.climb import Climb, End, climb
+from pointpost.numerics.landscape import jacobian, shoulders
+from pointpost.numerics.objective import Array
+from pointpost.numerics.whitening import Whitening
+
+# A mode with less than e to this power of the best one's mass would only trap a chain.
+_NEGLIGIBLE = -6.0
+
+# The posterior sd of a log scale past which it makes a funnel, which no linear map straightens.
+_FUNNEL = 0.4
+
+
+def plain_guide(start: Array) -> Guide:
+    return Guide(Whitening(start, np.ones(len(start)), np.empty((len(start), 0))), trusted=False)
+
+
+@np.errstate(all="ignore")
+def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guide]:
+    """One for each mode that chains should start in, the best first.
+
+    `surface` is the density to be sampled, Jacobian included, and `mode` is its MAP.
+    """
+    land, continuous = surface.land, ~surface.problem.variables.discrete
+    maximum = mode.peaks[0].maximum if mode.found else None
+    starts: list[tuple[Array, Array | None]] = [(land.home, None)]
+    if maximum is not None:
+        top = maximum.top if maximum.approach is None else maximum.approach.first[0]
+        others = [*(maximum.twins if with_twins else []), *maximum.rivals]
+        starts = [(top.point, top.axes if mode.is_interior else None)]
+        starts += [(other.point, other.square_axes) for other in others[:6]]
+    tops = [climb(land.objective, start, land.logarithmic, axes, 50) for start, axes in starts]
+
+    if tops[0].end is not End.REGULAR:
+        if maximum is None or tops[0].end is End.LEVEL:
+            return [plain_guide(surface.problem.start[continuous])]
+        return [_at_a_corner(surface, tops[0])]
+    tops = [top for top in tops if top.end is End.REGULAR]
+    masses = np.array([top.value + np.linalg.slogdet(top.axes)[1] for top in tops])
+    kept: list[Climb] = []
+    for index in np.argsort(-masses.round(3), kind="stable"):
+        top = tops[index]
+        apart = all(np.abs(np.linalg.solve(k.axes, top.point - k.point)).max() > 1 for k in kept)
+        if apart and masses[index] > masses.max() + _NEGLIGIBLE:
+            kept.append(top)
+    return [_at_a_mode(surface, top) for top in kept]
+
+
+def _at_a_corner(surface: Surface, top: Climb) -> Guide:
+    """A kink or a wall has no curvature, but the values around it still give the scales."""
+    widths = np.nan_to_num(np.abs(shoulders(surface.land, top.point, top.value)), nan=1.0)
+    return Guide(_whitening(surface, top.point, np.diag(widths), coupled=False), trusted=False)
+
+
+def _at_a_mode(surface: Surface, top: Climb) -> Guide:
+    land = surface.land
+    # Of all whitening maps, this one leaves each coordinate most like itself.
+    spread = np.linalg.norm(top.axes, axis=1)
+    left, spans, _ = np.linalg.svd(top.axes / spread[:, None])
+    axes = spread[:, None] * (left * spans) @ left.T
+
+    probed = axes.T[:: 1 + len(axes) // 50]
+    falls = top.value - land.objective(top.point + 1.5 * np.concatenate([probed, -probed]))[0]
+    ratios = falls / (1.5**2 / 2)
+    funnel = surface.integral is not None and (spread[land.logarithmic] > _FUNNEL).any()
+    trusted = bool(((ratios > 0.4) & (ratios < 2.5)).all()) and not funnel
+    if not (ratios < 100).all():
+        # Far from quadratic, one axis can be much too long. Tuning recovers better from short.
+        axes = axes * 0.3
+    return Guide(_whitening(surface, top.point, axes, coupled=True), trusted)
+
+
+def _whitening(surface: Surface, point: Array, axes: Array, coupled: bool) -> Whitening:
+    """Parameters come first in the flat vector. Latents follow them along their modes."""
+    continuous, size = ~surface.problem.variables.discrete, len(point)
+    centre = surface.complete(point[None])[0][continuous]
+    scales, dense = np.zeros(len(centre)), np.zeros((len(centre), size))
+    dense[:size] = axes
+    if surface.integral is not None and len(centre) > size:
+        scales[size:] = surface.integral.latent_scales(surface.embed(point[None])[0, surface.outer])
+        if coupled and size:
+            narrow = ~surface.land.logarithmic | (np.linalg.norm(axes, axis=1) < _FUNNEL)
+            steps = 0.1 * (axes * narrow[:, None]).T
+            follow = jacobian(surface.complete, point[None], steps)[0].T[continuous] / 0.1
+            dense[size:] = np.nan_to_num(follow[size:])
+    if not (np.isfinite(centre).all() and np.isfinite(scales).all()):
+        return plain_guide(surface.problem.start[continuous]).whitening
+    return Whitening(centre, scales, dense)

@@ -1,0 +1,311 @@
+"""The MLE and the MAP: one maximiser, with the prior switched off or on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from scipy.special import ndtri
+
+from pointpost.errors import PointpostError
+from pointpost.estimators.latents import discrete_support
+from pointpost.estimators.surface import Surface
+from pointpost.model.dropped import conditional_modes
+from pointpost.model.problem import Problem
+from pointpost.model.variables import Values
+from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.corners import ascend
+from pointpost.numerics.integrate import Intractable
+from pointpost.numerics.objective import Array
+from pointpost.numerics.profile import Profile
+from pointpost.numerics.search import Maximum, conclude, maximise
+from pointpost.numerics.status import Status
+from pointpost.numerics.verdict import Verdict, drifting, judge
+
+# The Hessian is dense, so its memory grows with the square of this and its time with the cube.
+MOST_PARAMETERS = 5000
+MOST_STATES = 10_000
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A maximum, for one value of the discrete parameters."""
+
+    surface: Surface
+    maximum: Maximum
+
+    @property
+    def full_point(self) -> Array:
+        return self.surface.embed(self.maximum.top.point[None])[0]
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Over the entries that parameters alone determine."""
+        surface, problem = self.surface, self.surface.problem
+        entries = problem.fitted_entries
+
+        def quantities(points: Array) -> Array:
+            return entries(problem.variables.natural(surface.embed(points)))
+
+        verdict = judge(surface.land, self.maximum, quantities)
+        self._mark_moving_edges(verdict)
+        return Profile(surface.land, self.maximum, quantities, verdict)
+
+    def _mark_moving_edges(self, verdict: Verdict) -> None:
+        """An edge that another entry sets, as in an ordered vector, shows only in the transform."""
+        if self.maximum.approach is None or self.maximum.status is not Status.OK:
+            return
+        problem = self.surface.problem
+        at_edge = np.zeros(problem.variables.size, bool)
+        at_edge[self.surface.free] = drifting(self.maximum.approach) != 0
+        at_edge &= problem.variables.logarithmic
+        for name, where in problem.fitted_entries.layout.slices.items():
+            edge = at_edge[problem.coordinates.get(name, slice(0))]
+            values, status = verdict.estimate[where], verdict.status[where]
+            if len(edge) == len(values) and (edge := edge & (status == Status.OK)).any():
+                gaps = np.abs(values[:, None] - values[edge]).min(axis=1)
+                tied = gaps <= 1e-5 * verdict.se[where]
+                status[tied], verdict.se[where][tied] = Status.BOUNDARY, np.nan
+
+
+@dataclass(frozen=True)
+class PointEstimate:
+    """Arrays have one element for each of the problem's entries.
+
+    `peaks` holds a maximum for each value of the discrete parameters, best first. It is empty
+    when there is a `failure`. `shift` is how far exact integration would move each coordinate.
+    """
+
+    problem: Problem
+    peaks: list[Peak] = field(default_factory=list)
+    failure: str = ""
+    shift: Array | None = None
+
+    @property
+    def found(self) -> bool:
+        return bool(self.peaks) and self.peaks[0].maximum.status is Status.OK
+
+    @property
+    def is_interior(self) -> bool:
+        """Whether the maximum is strict and smooth, so that its curvature describes it."""
+        maximum = self.peaks[0].maximum if self.found else None
+        return maximum is not None and maximum.approach is None and maximum.top.walls is None
+
+    @property
+    def value(self) -> float:
+        """The height of the maximum."""
+        if self.found:
+            return self.peaks[0].maximum.top.value
+        unbounded = self.peaks and self.peaks[0].maximum.status is Status.UNBOUNDED
+        return np.inf if unbounded else np.nan
+
+    @cached_property
+    def full_point(self) -> Array:
+        """The flat vector. Where the maximum is a limit, this is a point very near it."""
+        if not self.found:
+            return np.full(self.problem.variables.size, np.nan)
+        best = self.peaks[0]
+        return best.surface.complete(best.maximum.top.point[None])[0]
+
+    @cached_property
+    def natural(self) -> Values:
+        """Every free variable at `full_point`, and dropped ones at their conditional modes."""
+        problem = self.problem
+        if not self.found:
+            names = [rv.name for rv in problem.model.free_RVs]
+            return {name: np.full(problem.example[name].shape, np.nan) for name in names}
+        values = {n: v[0] for n, v in problem.variables.natural(self.full_point[None]).items()}
+        if dropped := problem.names("dropped"):
+            values |= conditional_modes(problem.model, dropped, values)
+        return values
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        fitted = self.problem.is_fitted
+        estimate, se = np.full((2, len(fitted)), np.nan)
+        status = np.full(len(fitted), Status.INTEGRATED, dtype=object)
+        status[fitted] = Status.UNDETERMINED
+        if self.found and not fitted.all():
+            with np.errstate(invalid="ignore"):
+                estimate = self.problem.entries({n: v[None] for n, v in self.natural.items()})[0]
+        if self.peaks:
+            own = self.peaks[0].profile.verdict
+            estimate[fitted], se[fitted], status[fitted] = own.estimate, own.se, own.status
+        for other in self.peaks[1:] if self.found else []:
+            if other.maximum.top.value > self.value - 1e-7:
+                # Another value of a discrete parameter does just as well.
+                moved = ~np.isclose(other.profile.verdict.estimate, own.estimate, rtol=1e-5)
+                moved = np.flatnonzero(fitted)[moved & (own.status == Status.OK)]
+                estimate[moved], se[moved], status[moved] = np.nan, np.nan, Status.UNIDENTIFIED
+        se[self._moved_by_discrete & (se == 0)] = np.nan
+        return Verdict(estimate, se, status)
+
+    @cached_property
+    def _moved_by_discrete(self) -> np.ndarray:
+        problem = self.problem
+        discrete = {
+            n for n, at in problem.coordinates.items() if problem.variables.discrete[at].any()
+        }
+        return problem.entries.mask(lambda name: bool(problem.entries.parents[name] & discrete))
+
+    def wald_limits(self, ci_prob: float) -> tuple[Array, Array]:
+        reach = ndtri(0.5 + ci_prob / 2) * self.verdict.se
+        return self.verdict.estimate - reach, self.verdict.estimate + reach
+
+    def profile_limits(self, ci_prob: float) -> tuple[Array, Array]:
+        fitted = self.problem.is_fitted
+        count, drop = int(fitted.sum()), ndtri(0.5 + ci_prob / 2) ** 2 / 2
+        limits = np.full((2, len(fitted)), np.nan)
+        found = self._limits(np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count), drop)
+        limits[:, fitted] = found.reshape(2, count)
+        return limits[0], limits[1]
+
+    def curve(self, position: int) -> tuple[Array, Array]:
+        """Points on the profile of one entry, and the objective at each."""
+        fitted, estimate = self.problem.is_fitted, self.verdict.estimate[position]
+        if not fitted[position] or np.isnan(estimate):
+            return np.empty(0), np.empty(0)
+        index = int(fitted[:position].sum())
+        if self._moved_by_discrete[position]:
+            pairs = [(p.profile.verdict.estimate[index], p.maximum.top.value) for p in self.peaks]
+            values, heights = np.array(pairs).T
+        else:
+            depths = np.linspace(0, 4, 17 if self.is_interior else 7)[1:]
+            drops, signs = np.tile(depths**2 / 2, 2), np.repeat([-1.0, 1.0], len(depths))
+            limits = self._limits(np.full(len(drops), index), signs, drops)
+            # Levels that all end on one edge say only that the profile is above them there.
+            repeated = np.isclose(limits[:, None], np.append(limits, estimate), rtol=1e-12, atol=0)
+            on_curve = repeated.sum(axis=1) == 1
+            values = np.append(estimate, limits[on_curve])
+            heights = self.value - np.append(0, drops[on_curve])
+        order = np.lexsort([-heights, values])
+        order = order[np.isfinite(values[order])]
+        order = order[np.unique(values[order], return_index=True)[1]]
+        return values[order], heights[order]
+
+    def _limits(self, indices: np.ndarray, signs: Array, drops: Array | float) -> Array:
+        """The outermost limit over every maximum that reaches the level."""
+        furthest = np.full(len(indices), np.nan)
+        peaks = self.peaks if self.found else []
+        for peak in peaks + [
+            Peak(peak.surface, Maximum(rival, Status.OK))
+            for peak in peaks[:1]
+            for rival in peak.maximum.rivals[:10]
+            if not peak.maximum.twins
+        ]:
+            room = np.broadcast_to(drops - (self.value - peak.maximum.top.value), len(indices))
+            if (within := room > 1e-9).any():
+                found = peak.profile.limits(indices[within], signs[within], room[within])
+                furthest[within] = np.fmax(furthest[within], signs[within] * found)
+        return signs * furthest
+
+
+def estimate(
+    problem: Problem,
+    prior: float,
+    *,
+    jacobian: float = 0.0,
+    weights: Array | None = None,
+    observed: Mapping[str, np.ndarray] | None = None,
+    near: PointEstimate | None = None,
+    search: bool = True,
+) -> PointEstimate:
+    """The MLE for `prior=0`, and the MAP for `prior=1`. See `Problem.density` for the rest.
+
+    `near` is a related estimate to start from, whose labelling of components is then kept. With
+    `search=False` a verified maximum from that start is accepted without trying others.
+    """
+    sizes = [problem.variables.mask(name.__eq__).sum() for name in problem.names("parameter")]
+    if sum(sizes) > MOST_PARAMETERS:
+        raise PointpostError(
+            f"The model has {sum(sizes):,} parameters, and the limit is {MOST_PARAMETERS:,}. "
+            "Declare exchangeable effects with latent=[...]: those are not counted."
+        )
+    try:
+        surface = Surface(problem, prior, jacobian, weights, observed)
+        if surface.free.sum() < surface.outer.sum():
+            peaks = _enumerate(surface)
+        else:
+            peaks = [_peak(surface, near, search)]
+        peaks[0], shift = _refine(peaks[0])
+    except Intractable as reason:
+        return PointEstimate(problem, failure=str(reason))
+    return PointEstimate(problem, peaks, shift=shift)
+
+
+def _peak(surface: Surface, near: PointEstimate | None, search: bool) -> Peak:
+    land = surface.land
+    starts, axes = [land.home], None
+    if near is not None and near.found:
+        previous = near.peaks[0].maximum
+        top = previous.top if previous.approach is None else previous.approach.first[0]
+        if np.isfinite(land.objective(top.point[None])[0][0]):
+            starts = [top.point, *(rival.point for rival in previous.rivals[:5]), land.home]
+            axes = top.axes if near.is_interior else None
+    if not search and (end := ascend(land, starts[0], axes)).end is End.REGULAR:
+        return Peak(surface, Maximum(end, Status.OK))
+    # A fixed stream makes the point the same whatever the user's seed.
+    return Peak(surface, maximise(land, starts, surface.prior_draw, np.random.default_rng(0), axes))
+
+
+def _enumerate(surface: Surface) -> list[Peak]:
+    """Climb once for each state of the discrete parameters, and search fully in the best."""
+    problem, held = surface.problem, surface.outer & ~surface.free
+    supports: list[Sequence[float]] = []
+    for name, where in problem.coordinates.items():
+        if held[where].any():
+            if (support := discrete_support(problem, name)) is None:
+                raise Intractable(
+                    f"the discrete parameter {name!r} has no fixed, finite range to try. "
+                    "pm.DiscreteUniform or pm.Truncated can give it one"
+                )
+            supports += [support.tolist()] * (where.stop - where.start)
+    if prod(map(len, supports)) > MOST_STATES:
+        raise Intractable(f"the discrete parameters have over {MOST_STATES:,} joint states")
+
+    ends: list[tuple[Surface, Climb]] = []
+    start, axes = surface.land.home, None
+    for state in np.stack(np.meshgrid(*supports, indexing="ij"), axis=-1).reshape(
+        -1, len(supports)
+    ):
+        base = surface.base.copy()
+        base[held] = state
+        at = surface.changed(base=base)
+        end = ascend(at.land, start, axes)
+        if end.end is not End.REGULAR and axes is not None:
+            end = max(end, ascend(at.land, at.land.home), key=lambda end: end.value)
+        regular = end.end is End.REGULAR
+        start, axes = (end.point, end.square_axes) if regular else (surface.land.home, None)
+        if end.value > -np.inf:
+            ends.append((at, end))
+    if not ends:
+        raise Intractable("no value of the discrete parameters has a finite density")
+    ends.sort(key=lambda pair: -pair[1].value)
+    at, best = ends[0]
+    starts, rng = [best.point, at.land.home], np.random.default_rng(0)
+    first = Peak(at, maximise(at.land, starts, at.prior_draw, rng))
+    # States far below the best matter to no interval.
+    close = [(at, end) for at, end in ends[1:] if end.value > best.value - 10]
+    return [first, *(Peak(at, conclude(at.land, end)) for at, end in close)]
+
+
+def _refine(peak: Peak) -> tuple[Peak, Array | None]:
+    """Add quadrature nodes until the integral's error is a thousandth of a standard error."""
+    while (integral := peak.surface.integral) is not None and peak.maximum.status is Status.OK:
+        surface, maximum, top = peak.surface, peak.maximum, peak.maximum.top
+        continuous = surface.free[surface.outer]
+        axes = np.zeros((len(continuous), top.axes.shape[1]))
+        axes[continuous] = top.axes
+        if maximum.approach is not None:
+            axes[continuous] *= (drifting(maximum.approach) == 0)[:, None]
+        shift = integral.error(peak.full_point[surface.outer], axes)[continuous]
+        if np.isnan(shift).any():
+            raise Intractable("the integral over the latent variables is unreliable at the maximum")
+        small = (np.abs(shift) <= 1e-3 * np.linalg.norm(top.axes, axis=1)).all()
+        if small or (finer := integral.refined()) is None:
+            return peak, shift
+        surface = surface.changed(integral=finer)
+        again = conclude(surface.land, ascend(surface.land, top.point, top.square_axes))
+        peak = Peak(surface, replace(again, rivals=maximum.rivals, spike=maximum.spike))
+    return peak, None

@@ -1,0 +1,151 @@
+"""The posterior: NUTS on the whole model, with discrete variables summed out."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import psutil
+
+from pointpost.errors import PointpostError
+from pointpost.estimators import labels
+from pointpost.estimators.guide import guides, plain_guide
+from pointpost.estimators.latents import summed_out
+from pointpost.estimators.nuts import Chains
+from pointpost.estimators.point import PointEstimate
+from pointpost.estimators.sampling import Sampling
+from pointpost.estimators.surface import Surface
+from pointpost.model import pymc_calls
+from pointpost.model.problem import Problem
+from pointpost.model.variables import Values
+from pointpost.numerics.integrate import Intractable
+from pointpost.numerics.objective import Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws, in three forms.
+
+    `points` are flat vectors (chain, draw, coordinate), which a user's own draws may lack.
+    `natural` holds the free variables with chains end to end. `entries` is (chain, draw, entry).
+    `relabelled` names the variables whose components were put in the MAP's order.
+    """
+
+    problem: Problem
+    points: Array | None
+    natural: Values
+    entries: Array
+    statistics: dict[str, np.ndarray]
+    sampler: str
+    tune: int
+    relabelled: tuple[str, ...] = ()
+
+
+def _expanded(
+    problem: Problem, points: Array, rng: np.random.Generator, *details: Any
+) -> Posterior:
+    """Dropped variables are drawn given the rest."""
+    natural = problem.variables.natural(points.reshape(-1, problem.variables.size))
+    if dropped := problem.names("dropped"):
+        natural |= pymc_calls.draw_forward(problem, dropped, natural, rng)
+    entries = problem.entries(natural).reshape(*points.shape[:2], -1)
+    return Posterior(problem, points, natural, entries, *details)
+
+
+def refuse_too_large(problem: Problem, sampling: Sampling) -> None:
+    columns = problem.variables.size + len(problem.is_fitted)
+    needed = 2 * 8 * sampling.chains * (sampling.draws + (sampling.tune or 0)) * columns
+    if needed > (memory := psutil.virtual_memory().total):
+        raise PointpostError(
+            f"These draws need about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:,.0f}. "
+            "Ask for fewer draws or chains, or fewer variables in var_names."
+        )
+
+
+def sample(
+    problem: Problem,
+    mode: PointEstimate,
+    sampling: Sampling,
+    seed: int,
+    *,
+    prior: float = 1.0,
+    weights: Array | None = None,
+    observed: Mapping[str, np.ndarray] | None = None,
+    progressbar: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Posterior:
+    """`mode` is the MAP under the same prior power, weights and data.
+
+    `meanwhile` is called while the chains run.
+    """
+    discrete = problem.variables.discrete
+    density = problem.density(prior, 1.0, weights, observed)
+    try:
+        collapsed = summed_out(problem, density) if discrete.any() else None
+    except Intractable as reason:
+        if prior != 1 or weights is not None or observed is not None:
+            raise PointpostError(f"This posterior cannot be sampled: {reason}.") from None
+        meanwhile()
+        return _by_pymc(problem, sampling, seed, progressbar)
+
+    rng = np.random.default_rng([seed, 0])
+    symmetry = labels.find_symmetry(problem, density, mode)
+    if collapsed is not None and discrete.all():
+        meanwhile()
+        points = collapsed.draw(np.empty((sampling.chains * sampling.draws, 0)), rng)
+        return _expanded(
+            problem, points.reshape(sampling.chains, sampling.draws, -1), rng, {}, "exact", 0
+        )
+
+    chosen = [plain_guide(problem.start[~discrete])]
+    if mode.peaks:
+        best = mode.peaks[0].surface
+        surface = Surface(problem, prior, 1.0, weights, observed).changed(base=best.base)
+        chosen = guides(surface, mode, with_twins=symmetry is None)[: sampling.chains]
+        if len(mode.peaks) > 1:
+            chosen = [replace(guide, trusted=False) for guide in chosen]
+    shares = [len(part) for part in np.array_split(range(sampling.chains), len(chosen))]
+    with ExitStack() as stack:
+        running = [
+            stack.enter_context(
+                Chains(
+                    collapsed or density,
+                    guide,
+                    replace(sampling, chains=share),
+                    int(rng.integers(2**62)),
+                    progressbar and guide is chosen[0],
+                )
+            )
+            for guide, share in zip(chosen, shares, strict=True)
+        ]
+        meanwhile()
+        parts, reports = zip(*(chains.wait() for chains in running), strict=True)
+    points = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    statistics = {name: np.concatenate([report[name] for report in reports]) for name in reports[0]}
+
+    flat = points.reshape(-1, points.shape[-1])
+    if collapsed is not None:
+        flat = collapsed.draw(flat, rng)
+    names: tuple[str, ...] = ()
+    if symmetry is not None:
+        flat, names = symmetry.align(flat, mode.full_point), symmetry.names
+    points = flat.reshape(*points.shape[:2], -1)
+    return _expanded(problem, points, rng, statistics, "nutpie", chosen[0].tune(sampling), names)
+
+
+def _by_pymc(problem: Problem, sampling: Sampling, seed: int, progressbar: bool) -> Posterior:
+    """PyMC's own step methods, for discrete variables that cannot be summed out."""
+    tune = sampling.tune or 1000
+    tuning = {"target_accept": sampling.target_accept, "max_treedepth": sampling.max_treedepth}
+    values, statistics = pymc_calls.sample(
+        problem,
+        {name: value for name, value in tuning.items() if value is not None},
+        draws=sampling.draws,
+        chains=sampling.chains,
+        tune=tune,
+        random_seed=seed,
+        progressbar=progressbar,
+    )
+    points = problem.variables.unconstrained(values).reshape(sampling.chains, sampling.draws, -1)
+    return _expanded(problem, points, np.random.default_rng(seed), statistics, "pymc", tune)

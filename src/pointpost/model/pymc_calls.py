@@ -1,0 +1,110 @@
+"""The jobs that go to PyMC itself, on the problem's own copy of the model."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pytensor.graph.traversal import graph_inputs
+
+from pointpost.model.evaluate import interpret
+from pointpost.model.problem import Problem
+from pointpost.model.variables import Values
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """PyMC's own warnings would repeat our findings."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def find_map(problem: Problem, start: Values, gradient_tolerance: float) -> float:
+    """The log density at which `pm.find_MAP` ends, from this start. NaN if it cannot begin."""
+    with _quietly(), pytensor.config.change_flags(mode="FAST_COMPILE"):
+        try:
+            _, result = pm.find_MAP(
+                model=problem.model,
+                initvals=start,
+                jitter=False,
+                random_seed=0,
+                return_inferencedata=False,
+                return_raw=True,
+                progressbar=False,
+                compile_kwargs={"mode": "FAST_COMPILE"},
+                maxiter=5,
+                gtol=gradient_tolerance,
+            )
+        except pm.exceptions.SamplingError:
+            return np.nan
+    return -float(result.fun)
+
+
+def sample(problem: Problem, nuts: Mapping[str, Any], **options: Any) -> tuple[Values, Values]:
+    """Natural values with chains end to end, and statistics by chain and draw."""
+    start = problem.variables.natural(problem.start[None])
+    with _quietly():
+        trace = pm.sample(
+            model=problem.model,
+            initvals={name: value[0] for name, value in start.items()},
+            var_names=list(start),
+            nuts_sampler="pymc",
+            cores=1,
+            compute_convergence_checks=False,
+            **({"nuts": dict(nuts)} if nuts else {}),
+            **options,
+        )
+    draws = {name: trace.posterior[name].to_numpy() for name in start}
+    statistics = {
+        str(name): array.to_numpy()
+        for name, array in trace.sample_stats.data_vars.items()
+        if array.ndim == 2 and not str(name).startswith(("perf_", "process_"))
+    }
+    return {n: array.reshape(-1, *array.shape[2:]) for n, array in draws.items()}, statistics
+
+
+def draw_forward(
+    problem: Problem, names: Sequence[str], given: Values, rng: np.random.Generator
+) -> Values:
+    """One draw of the named variables for each row of `given`, and given the data."""
+    model = problem.model
+    observed = {name: data for name, data in problem.observed.items() if name not in names}
+    run = interpret([model[name] for name in (*given, *observed)], [model[name] for name in names])
+    rows = [run(*row, *observed.values(), rng=rng) for row in zip(*given.values(), strict=True)]
+    return {
+        name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
+    }
+
+
+def has_flat_prior(problem: Problem) -> bool:
+    """Whether the prior may be improper."""
+    flat = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in problem.model.free_RVs)
+    return flat or bool(problem.names("prior"))
+
+
+def transformed(problem: Problem, name: str, natural: Values) -> np.ndarray:
+    """One variable's value on the scale that PyMC samples it on."""
+    model = problem.model
+    rv = model[name]
+    known = natural | problem.observed
+    forward = model.rvs_to_transforms[rv].forward(rv, *rv.owner.inputs)
+    return interpret([model[name] for name in known], [forward])(*known.values())[0]
+
+
+def constant_data(problem: Problem) -> Values:
+    """The `pm.Data` that are not observed values."""
+    model = problem.model
+    observed = set(graph_inputs([model.rvs_to_values[rv] for rv in model.observed_RVs]))
+    return {
+        v.name: np.asarray(interpret([], [v])()[0]) for v in model.data_vars if v not in observed
+    }

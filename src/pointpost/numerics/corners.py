@@ -1,0 +1,187 @@
+"""Maxima on kinks and walls, where no gradient vanishes: an active-set method.
+
+BFGS runs into the corner. The switches that change sign there are then held at zero, the smooth
+objective that is left is climbed and verified, and each switch is tested for release.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from pointpost.numerics.bfgs import bfgs
+from pointpost.numerics.climb import Climb, End, climb
+from pointpost.numerics.curvature import EPSILON
+from pointpost.numerics.landscape import Landscape, jacobian, scatter, shoulders
+from pointpost.numerics.objective import Array, Quantities, best_of, look
+
+# A switch this near, in units of each coordinate's scale, is touched.
+_TOUCH = 1e-5
+
+
+@np.errstate(all="ignore")
+def ascend(land: Landscape, start: Array, axes: Array | None = None) -> Climb:
+    """Like `climb`, for an objective that may have kinks and walls."""
+    end = climb(land.objective, start, land.logarithmic, axes)
+    if end.end is End.REGULAR or land.switches is None or end.value == -np.inf:
+        return end
+    floor = np.where(land.logarithmic | (end.point == 0), 1.0, np.abs(end.point))
+    if not len(_touched(land.switches, end.point, np.where(land.logarithmic, 100, 1e4) * floor)):
+        return end
+    scales = np.abs(shoulders(land, end.point, end.value))
+    scales = np.where(np.isnan(scales), floor, scales)
+    scales = np.where(land.logarithmic, np.minimum(scales, 1), scales)
+    return _settle(land, land.switches, end, scales) or end
+
+
+def _touched(switches: Quantities, point: Array, scales: Array) -> np.ndarray:
+    """The switches that change sign close to the point."""
+    steps = np.diag(_TOUCH * scales)
+    up, down = np.split(np.sign(switches(point + np.concatenate([steps, -steps]))), 2)
+    return np.flatnonzero((up * down < 0).any(axis=0))
+
+
+def _settle(land: Landscape, switches: Quantities, end: Climb, scales: Array) -> Climb | None:
+    point, held = end.point, np.array([], int)
+    for _ in range(20 + 4 * len(point)):
+        face = _Face(land, switches, held, point, scales)
+        spot = look(face, point[face.free])
+        if spot.value == -np.inf:
+            return None
+        spot = bfgs(face, spot, np.diag(scales[face.free]), 500 + 100 * len(point), 1e-13)
+        point = face.embed(spot.point[None])[0]
+        touched = np.union1d(face.held, _touched(switches, point, scales))
+        wider = _Face(land, switches, touched, point, scales)
+        if len(wider.held) > len(face.held):
+            held = wider.held
+            continue
+        if not len(held) and spot.value <= end.value + 1e-6:
+            return None
+        top = climb(face, spot.point, land.logarithmic[face.free], np.diag(scales[face.free]))
+        point = face.embed(top.point[None])[0]
+        if top.end is not End.REGULAR and top.value > spot.value + 1e-9:
+            continue
+        face = _Face(land, switches, held, point, scales)
+        if (released := face.release(point, top.value, tied=len(touched) > len(held))) is not None:
+            point, held = released
+            continue
+        return face.conclude(point, top)
+    return None
+
+
+class _Face:
+    """The objective with some switches held at zero, by solving for as many coordinates."""
+
+    def __init__(
+        self, land: Landscape, switches: Quantities, held: np.ndarray, point: Array, scales: Array
+    ):
+        self._land, self._switches, self._anchor, self._scales = land, switches, point, scales
+        self.held, self.solved = held, np.array([], int)
+        self.normals = np.empty((0, len(point)))
+        if len(held):
+            self._choose_independent()
+        self.free = np.setdiff1d(np.arange(len(point)), self.solved)
+
+    def _choose_independent(self) -> None:
+        point, scales = self._anchor, self._scales
+        normals = self._slopes(point[None])[0]
+        sizes = np.linalg.norm(normals * scales, axis=1)
+        unit = np.nan_to_num(normals * scales / sizes[:, None])
+        triangle, order = qr(unit.T, mode="r", pivoting=True)
+        kept = np.sort(order[: np.sum(np.abs(np.diag(triangle)) > 1e-6)])
+        self.held, self.normals, self._sizes = self.held[kept], normals[kept], sizes[kept]
+        self.solved = qr(unit[kept], mode="r", pivoting=True)[1][: len(kept)]
+        elsewhere = self._slopes((point + 0.3 * scales * scatter(len(point)))[None])[0]
+        self._flat = bool(
+            np.all(np.abs(elsewhere - self.normals) * scales < 1e-7 * sizes[kept, None])
+        )
+
+        # Each row moves one switch by its size, and leaves the others alone.
+        self._exits = np.zeros((len(kept), len(point)))
+        self._exits[:, self.solved] = np.linalg.inv(self.normals[:, self.solved]).T
+        self._exits *= self._sizes[:, None]
+        above, below = (
+            self._land.objective(point + side * self._exits)[0] for side in (1e-9, -1e-9)
+        )
+        side = np.sign(self._values(point[None])[0])
+        side = np.where(side == 0, np.where(np.isfinite(above) & ~(above < below), 1, -1), side)
+        self._margin = side * (
+            1e-12 * self._sizes + 16 * EPSILON * np.abs(self.normals) @ np.abs(point)
+        )
+
+    def _values(self, points: Array) -> Array:
+        return self._switches(points)[:, self.held]
+
+    def _slopes(self, points: Array) -> Array:
+        steps = np.maximum(_TOUCH * self._scales, 1e-9 * np.abs(self._anchor))
+        return jacobian(self._values, points, np.diag(steps)).swapaxes(1, 2) / steps
+
+    def embed(self, free: Array, margins: Array | float = 1.0) -> Array:
+        points = np.repeat(self._anchor[None], len(free), axis=0)
+        points[:, self.free] = free
+        for _ in range(40 if len(self.held) else 0):
+            miss = self._values(points) - margins * self._margin
+            points -= (miss / self._sizes) @ self._exits
+            if not (np.abs(miss) > np.abs(self._margin) / 4).any():
+                return points
+        if len(self.held):
+            points[(np.abs(miss) > 1e-9 * self._sizes).any(axis=1)] = np.nan
+        return points
+
+    def _tangents(self, points: Array) -> Array:
+        """How the solved coordinates follow the free ones."""
+        normals = self.normals[None] if self._flat else np.nan_to_num(self._slopes(points))
+        return -np.linalg.pinv(normals[:, :, self.solved], rcond=1e-300) @ normals[:, :, self.free]
+
+    def __call__(self, free: Array) -> tuple[Array, Array]:
+        points = self.embed(free)
+        values, gradients = self._land.objective(points)
+        if not len(self.held):
+            return values, gradients
+        followed = gradients[:, None, self.solved] @ self._tangents(points)
+        return values, gradients[:, self.free] + followed[:, 0]
+
+    def release(self, point: Array, value: float, tied: bool) -> tuple[Array, np.ndarray] | None:
+        """A higher point off the face, with the switches that stay held."""
+        if not len(self.held):
+            return None
+        trials = point + 10 * _TOUCH * np.concatenate([self._exits, -self._exits])
+        gains = np.nan_to_num(self._land.objective(trials)[0] - value, nan=-np.inf)
+        if gains.max() > 1e-9:
+            return trials[gains.argmax()], np.delete(self.held, gains.argmax() % len(self.held))
+        if tied:
+            # With more switches at the point than are held, the way up may follow none of ours.
+            nudges = np.outer([1e-2, -1e-2], self._scales * scatter(len(point)))
+            spot = best_of(self._land.objective, point + nudges)
+            spot = bfgs(self._land.objective, spot, np.diag(self._scales), 100 * len(point), 1e-13)
+            if spot.value > value + 1e-7:
+                return spot.point, self.held[:0]
+        return None
+
+    def conclude(self, point: Array, top: Climb) -> Climb:
+        """The end in full coordinates, exactly on its kinks."""
+        if not len(self.held):
+            return top
+        objective = self._land.objective
+        beyond = objective(point - 1e-8 * np.sign(self._margin)[:, None] * self._exits)[0]
+        walls = ~(beyond > top.value - 1e-4)
+        for margins in (0.0, walls.astype(float)):
+            exact = self.embed(top.point[None], margins)
+            exact[np.abs(exact) < 1e-14 * self._scales] = 0
+            if objective(exact)[0][0] > top.value - 1e-8:
+                point = exact[0]
+                break
+        axes = np.zeros((len(point), len(self.free)))
+        axes[self.free] = top.axes
+        axes[self.solved] = self._tangents(point[None])[0] @ top.axes
+        normals = self.normals * self._scales / self._sizes[:, None]
+        gradient = np.zeros(len(point))
+        gradient[self.free] = top.gradient
+        return replace(
+            top,
+            point=point,
+            gradient=gradient,
+            axes=axes,
+            walls=normals[walls],
+            kinks=normals[~walls],
+        )

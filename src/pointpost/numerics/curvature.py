@@ -1,0 +1,130 @@
+"""Measure a Hessian along the current axes, then choose axes in which it is the identity.
+
+Differences of the gradient along axes that are already nearly whitened lose only the condition
+number of what is left to learn. So a badly scaled problem is told apart from a flat one, and no
+second derivative is ever compiled.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointpost.numerics.objective import Array, Objective
+
+EPSILON = float(np.finfo(float).eps)
+
+# Past this many coordinates a Hessian is dear enough to take from one-sided differences.
+MANY = 200
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far rounding alone moves the value, and the gradient (a row for each trial)."""
+
+    value: float
+    gradients: Array
+
+    def along(self, axes: Array) -> Array:
+        return np.abs(self.gradients @ axes).max(axis=0)
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """`falls` is minus the second derivative along each of the conjugate `axes`.
+
+    It is 1 or -1 where the curvature is `resolved` from its error, and smaller elsewhere.
+    """
+
+    axes: Array
+    falls: Array
+    resolved: np.ndarray
+    error: float
+    noise: Noise
+
+
+def rounding_noise(
+    objective: Objective, x: Array, value: float, gradient: Array, axes: Array
+) -> Noise:
+    """Move the point by a few units in the last place, and see what else moves."""
+    signs = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1.0, len(x) + 1) ** 1.5))
+    trials = x + 3 * EPSILON * np.abs(x) * signs + 1e-14 * signs[::-1] @ axes.T
+    values, gradients = objective(trials)
+    unexplained = np.nan_to_num(values - value - (trials - x) @ gradient, posinf=0, neginf=0)
+    changes = np.nan_to_num(gradients - gradient, posinf=0, neginf=0)
+    changes[~np.isfinite(values)] = 0
+    return Noise(float(np.abs(unexplained).max()) + 4 * EPSILON * abs(value), changes)
+
+
+def measure(
+    objective: Objective, x: Array, value: float, gradient: Array, axes: Array
+) -> Curvature:
+    noise = rounding_noise(objective, x, value, gradient, axes)
+    slope_noise = noise.along(axes) + EPSILON * np.abs(gradient) @ np.abs(axes)
+    falls, errors = _differences(objective, x, gradient, axes, slope_noise)
+
+    # Each mixed derivative was measured twice. Trust the better reading.
+    mismatch = np.abs(falls - falls.T)
+    share = np.nan_to_num(1 / (1 + (errors / errors.T) ** 2), nan=0.5)
+    falls = share * falls + (1 - share) * falls.T
+    errors = np.minimum(errors, errors.T) + np.minimum(share, 1 - share) * mismatch
+
+    diagonal = np.maximum(np.abs(np.diag(falls)), np.diag(errors))
+    silent = np.abs(np.diag(falls)) <= np.diag(errors)
+    scales = np.where(silent, np.minimum(diagonal**-0.5, 1), np.minimum(diagonal**-0.5, 1e30))
+    both = np.outer(scales, scales)
+    strengths, turns = np.linalg.eigh(np.nan_to_num(falls * both))
+    doubts = np.sqrt(np.sum(turns**2 * ((errors * both) ** 2 @ turns**2), axis=0))
+    doubts += 4 * EPSILON * np.abs(strengths).max()
+    resolved = np.abs(strengths) > 3 * doubts
+
+    axes = (axes * scales) @ turns
+    # An axis with no measurable curvature grows, but only while its slope can still be read.
+    room = np.maximum(1e-4 / noise.along(axes), 1)
+    growth = np.minimum(np.minimum((3 * doubts) ** -0.5, 1e3), room)
+    lengths = np.where(resolved, np.abs(strengths) ** -0.5, growth)
+    error = float(np.max(doubts * lengths**2))
+    return Curvature(axes * lengths, strengths * lengths**2, resolved, error, noise)
+
+
+def _differences(
+    objective: Objective, x: Array, gradient: Array, axes: Array, noise: Array
+) -> tuple[Array, Array]:
+    """Minus the Hessian in the axes' coordinates, a row for each axis, and each entry's error.
+
+    A step is cut where the gradient bends over it, and stretched where noise swamps its change.
+    """
+    size = axes.shape[1]
+    slope, central = gradient @ axes, size <= MANY
+    steps = np.full(size, 1e-4 if central else 1e-7)
+    falls, errors = np.zeros((size, size)), np.zeros((size, size))
+    best, ceiling = np.full(size, np.inf), np.ones(size)
+    todo, loudness = np.arange(size), np.linalg.norm(noise)
+    for _ in range(12):
+        step = steps[todo]
+        moves = step[:, None] * axes.T[todo]
+        values, gradients = objective(x + np.concatenate([moves, -moves]) if central else x + moves)
+        changes = np.where(np.isfinite(values)[:, None], gradients @ axes - slope, np.nan)
+        up, down = changes[: len(todo)], changes[len(todo) :] if central else -changes
+        rows = (down - up) / (2 * step[:, None])
+        signal = np.linalg.norm(rows, axis=1) * step + 1e-300
+        bend = np.maximum(np.linalg.norm(up + down, axis=1) - 4 * loudness, 0)
+        bent = (bend / signal) ** 2
+        if not central:
+            bent = 0.1 * step * np.sqrt(np.abs(rows[np.arange(len(todo)), todo]))
+        faint = np.minimum(loudness / signal, 1e6)
+        badness = np.nan_to_num(np.minimum(bent, 1e6) + faint, nan=np.inf)
+
+        better = (badness < best[todo]) | (np.isfinite(badness) & (best[todo] >= 1))
+        kept = todo[better]
+        best[kept], falls[kept] = badness[better], rows[better]
+        errors[kept] = (np.minimum(bent, 1)[:, None] * np.abs(rows) + noise / step[:, None])[better]
+
+        factor = np.clip(np.cbrt((faint + 1e-12) / (2 * bent + 1e-300)), 1e-3, 1e3)
+        factor = np.where(np.isfinite(badness) & (bent < 1), factor, 1e-2)
+        ceiling[todo] = np.where(factor < 1, step / 3, ceiling[todo])
+        steps[todo] = np.minimum(step * factor, ceiling[todo])
+        change = steps[todo] / step
+        todo = todo[(badness > 1e-5) & ((change > 3) | (change < 0.34))]
+        if not len(todo):
+            break
+    return falls, errors

@@ -1,0 +1,89 @@
+"""What a climb that found no strict maximum was heading for.
+
+A penalty on the distance from an ordinary point makes the maximum strict. As the penalty fades,
+each quantity settles, runs off, or settles somewhere that depends on the penalty. Two penalties
+tell these apart. For separation this is the path of Rosset, Zhu and Hastie (2004), JMLR 5.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.corners import ascend
+from pointpost.numerics.landscape import Landscape, scatter, shoulders
+from pointpost.numerics.objective import Array, best_of
+
+
+@dataclass(frozen=True)
+class Approach:
+    """Penalised maxima in order of fading penalty, under two penalties.
+
+    Their axes and values are the objective's own. `scales` is the penalty's unit of distance.
+    """
+
+    first: list[Climb]
+    second: list[Climb]
+    scales: Array
+
+
+def is_unbounded(land: Landscape, end: Climb) -> bool:
+    """Whether the climb was still rising steeply when floating point gave out."""
+    if end.end is End.REGULAR or end.value == -np.inf:
+        return False
+    outward = end.gradient * np.sign(end.point)
+    off_the_scale = np.abs(end.point) > np.where(land.logarithmic, 30, 1e100)
+    still_rising = outward * np.where(land.logarithmic, 1, np.abs(end.point)) > 1e-3
+    home = land.objective(land.home[None])[0][0]
+    on_a_needle = end.noise > max(0.1, 1e-6 * abs(end.value)) and not end.value < home
+    return bool(on_a_needle or (off_the_scale & still_rising).any())
+
+
+@np.errstate(all="ignore")
+def approach(land: Landscape, end: Climb) -> Approach | None:
+    """None if too little of the path can be verified."""
+    size = len(end.point)
+    reach = shoulders(land, end.point, end.value)
+    # The default start may itself lie on a plateau, as a scale of 1 does for data in billions.
+    home = np.where(land.logarithmic & (np.abs(reach) > 3), end.point + reach, land.home)
+    least = np.where(land.logarithmic | (end.point == 0), 1, np.abs(end.point))
+    least = np.where(land.logarithmic | np.isnan(reach), least, np.abs(reach))
+    scales = np.maximum(np.abs(end.point - home), least)
+
+    strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
+    first = _follow(land, end.point, home, scales, strengths)
+    if len(first) < 3:
+        return None
+    moved = home + 0.05 * scales * scatter(size, 1)
+    stretched = scales * 1.5 ** scatter(size, 2)
+    second = _follow(land, end.point, moved, stretched, np.array(list(first)))
+    shared = [strength for strength in first if strength in second]
+    if len(shared) < 3 or first[shared[-1]].value < end.value - 0.01:
+        return None
+    return Approach([first[s] for s in shared], [second[s] for s in shared], scales)
+
+
+def _follow(
+    land: Landscape, start: Array, home: Array, scales: Array, strengths: Array
+) -> dict[float, Climb]:
+    trail: dict[float, Climb] = {}
+    guesses, axes = start[None], np.diag(scales)
+    for strength in strengths:
+        # Dividing by the strength keeps the weakest curvature near 1, where it can be verified.
+        penalised = land.changed(
+            lambda x, values, gradients, strength=strength: (  # type: ignore[misc]
+                values / strength - 0.5 * np.sum(((x - home) / scales) ** 2, axis=1),
+                gradients / strength - (x - home) / scales**2,
+            )
+        )
+        top = ascend(penalised, best_of(penalised.objective, guesses).point, axes)
+        if top.end is not End.REGULAR:
+            if len(trail) >= 3 or strength < 1e-4:
+                break
+            trail.clear()
+            continue
+        guesses = np.array([top.point, 2 * top.point - guesses[0]])
+        axes = np.diag(scales) if top.square_axes is None else top.axes
+        value = float(land.objective(top.point[None])[0][0])
+        trail[strength] = replace(top, value=value, axes=top.axes / np.sqrt(strength))
+    return trail

@@ -1,0 +1,282 @@
+"""The best maximum that several starts find, with more starts only where there are signs of need."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pointpost.numerics.bfgs import bfgs
+from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.corners import ascend
+from pointpost.numerics.landscape import Landscape
+from pointpost.numerics.limit import Approach, approach, is_unbounded
+from pointpost.numerics.objective import Array, best_of, look
+from pointpost.numerics.status import Status
+
+type Draw = Callable[[np.random.Generator], Array]
+
+# Values this close are one height.
+_TIE = 1e-6
+
+# The time, by `Landscape.cost`, that further starts may take: on any problem, and on a hard one.
+_ROUTINE, _HARD = 0.03, 3.0
+_MOST_STARTS = 200
+
+# Python's share of each call to the objective, in seconds.
+_CALL = 5e-5
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """`status` is `ok`, `unbounded` or `undetermined`, for the objective as a whole.
+
+    With an `approach` the maximum is not strict, and `top` is the last point on the way to it.
+    `twins` are other points of the same height, `rivals` lower maxima, and `spike` a point at
+    which the objective heads for +inf.
+    """
+
+    top: Climb
+    status: Status
+    approach: Approach | None = None
+    twins: list[Climb] = field(default_factory=list)
+    rivals: list[Climb] = field(default_factory=list)
+    spike: Climb | None = None
+
+
+@np.errstate(all="ignore")
+def maximise(
+    land: Landscape,
+    starts: Sequence[Array],
+    prior_draw: Draw,
+    rng: np.random.Generator,
+    axes: Array | None = None,
+) -> Maximum:
+    """Among maxima of one height, the nearest to the first start is chosen. `axes` are its own."""
+    search = _Search(land, starts[0], prior_draw, rng)
+    search.climb(starts[0], axes)
+    if len(starts[0]) and not search.looks_unimodal(starts[1:]):
+        search.explore(starts[1:])
+    return search.conclude()
+
+
+@np.errstate(all="ignore")
+def conclude(land: Landscape, end: Climb) -> Maximum:
+    """What one climb found."""
+    if end.end is End.REGULAR:
+        return Maximum(end, Status.OK)
+    if is_unbounded(land, end):
+        return Maximum(end, Status.UNBOUNDED)
+    path = approach(land, end) if end.value > -np.inf else None
+    if path is None:
+        return Maximum(end, Status.UNDETERMINED)
+    early, late, last = (top.value for top in path.first[-3:])
+    if last - late > max(0.01, 0.7 * (late - early)):
+        return Maximum(path.first[-1], Status.UNBOUNDED)
+    top = path.first[-1]
+    settled = np.abs(top.point - path.second[-1].point) + np.abs(top.point - path.first[-2].point)
+    if (settled < 1e-3 * path.scales).all():
+        # The climb had merely stalled on a plateau.
+        again = ascend(land, top.point, top.square_axes)
+        if again.end is End.REGULAR:
+            return Maximum(again, Status.OK)
+    return Maximum(replace(top, value=max(top.value, end.value)), Status.OK, path)
+
+
+class _Search:
+    def __init__(self, land: Landscape, anchor: Array, prior_draw: Draw, rng: np.random.Generator):
+        self._plain, self._anchor, self._prior_draw, self._rng = land, anchor, prior_draw, rng
+        self._land = replace(land, objective=self._counted)
+        self._spent = 0.0
+        self._ends: list[Climb] = []
+        self._spikes: list[Climb] = []
+
+    def _counted(self, points: Array) -> tuple[Array, Array]:
+        self._spent += _CALL + self._plain.cost * len(points)
+        return self._plain.objective(points)
+
+    @property
+    def _best(self) -> Climb:
+        return max(self._ends or self._spikes, key=lambda end: end.value + _TIE * _is_regular(end))
+
+    def climb(self, start: Array, axes: Array | None = None) -> bool:
+        """Whether the end is at a height not seen before."""
+        end = ascend(self._land, start, axes)
+        if is_unbounded(self._land, end):
+            self._spikes.append(end)
+            return len(self._spikes) == 1
+        fresh = not any(_tied(end, other, 1e-3) for other in self._ends)
+        if end.value > -np.inf or not self._ends:
+            self._ends.append(end)
+        return fresh and end.value > -np.inf
+
+    def looks_unimodal(self, starts: Sequence[Array]) -> bool:
+        best = self._best
+        if not _is_regular(best) or self._has_bumps(best):
+            return False
+        cheap, limit = self._spent < _ROUTINE * 4, self._spent + _ROUTINE
+        if cheap:
+            self._other_routes()
+        for start in [*starts, self._shaken(best, 1), self._rescaled(), self._shaken(best, 3)]:
+            if (cheap and self._spent < limit) or not self._leads_to(best, start):
+                self.climb(start)
+        # A start that strands on a lower plateau is no sign of another maximum.
+        others = [end for end in self._ends if _is_regular(end) or end.value > best.value + _TIE]
+        return not self._spikes and all(_same_place(best, end) for end in others)
+
+    def _other_routes(self) -> None:
+        """Newton's first steps can leap to a mirror image of the maximum beside the start."""
+        land, anchor = self._land, self._anchor
+        spot = look(land.objective, anchor)
+        axes = np.diag(np.where(land.logarithmic | (anchor == 0), 1.0, np.abs(anchor)))
+        axes *= 0.3 / np.sqrt(1 + np.linalg.norm(spot.gradient @ axes))
+        self.climb(bfgs(land.objective, spot, axes, 30, 1e-3).point)
+        point = self._best.point
+        mirrored = np.where(~land.logarithmic & (point * anchor < 0), -point, point)
+        if (mirrored != point).any() and look(
+            land.objective, mirrored
+        ).value > self._best.value - 1:
+            self.climb(mirrored)
+
+    def _leads_to(self, best: Climb, start: Array) -> bool:
+        """A cheap climb on the known curvature, which needs no verifying if it comes back."""
+        spot = look(self._land.objective, start)
+        if spot.value == -np.inf:
+            return True
+        axes = best.axes if best.square_axes is not None else np.diag(self._widths(best))
+        spot = bfgs(self._land.objective, spot, axes, 150, 1e-4)
+        away = np.abs(spot.point - best.point) / np.linalg.norm(axes, axis=1)
+        return bool(away.max() < 0.5 and spot.value < best.value + _TIE)
+
+    def _widths(self, best: Climb) -> Array:
+        """A standard error for each coordinate, or failing that its size."""
+        sizes = np.where(self._land.logarithmic | (best.point == 0), 1.0, np.abs(best.point))
+        errors = np.linalg.norm(best.axes, axis=1)
+        widths = np.where((errors > 0) & _is_regular(best), errors, 0.1 * sizes)
+        return np.where(self._land.logarithmic, np.minimum(widths, 0.5), widths)
+
+    def _has_bumps(self, best: Climb) -> bool:
+        """Whether the objective ever turns upward on the way out along a coordinate."""
+        size = len(best.point)
+        count = int(np.clip(_ROUTINE / self._land.cost, 16, 2000))
+        which = (
+            self._rng.permutation(count) % size if count >= size else self._rng.choice(size, count)
+        )
+        steps = self._widths(best)[which] * 10 ** self._rng.uniform(0.3, 2.3, count)
+        steps = np.where(self._land.logarithmic[which], np.minimum(steps, 6), steps)
+        steps *= self._rng.choice([-1, 1], count)
+        points = np.repeat(best.point[None], count, axis=0)
+        points[np.arange(count), which] += steps
+        values, gradients = self._land.objective(points)
+        rising = gradients[np.arange(count), which] * steps > 1e-3
+        return bool((np.isfinite(values) & (rising | (values > best.value + _TIE))).any())
+
+    def explore(self, starts: Sequence[Array]) -> None:
+        """Go on until new heights stop turning up, or time is out."""
+        limit, heights = self._spent + _HARD, max(len(self._ends), 1)
+        if self._spent < _HARD / 10:
+            self._other_routes()
+        for count, start in enumerate(self._starts(starts), 1):
+            heights += self.climb(start)
+            wanted = 10 + 6 * heights if self._spent < limit - _HARD / 2 else 2 + 3 * heights
+            if count >= min(wanted, _MOST_STARTS) or (self._spent > limit and count >= 2):
+                break
+
+    def _starts(self, given: Sequence[Array]) -> Iterator[Array]:
+        yield from given
+        while True:
+            yield self._screened(lambda: self._prior_draw(self._rng), 4)
+            yield self._rescaled()
+            yield self._screened(self._partly_redrawn, 16)
+            yield self._shaken(self._best, 2)
+            yield self._screened(self._rescaled, 16)
+
+    def _screened(self, draw: Callable[[], Array], count: int) -> Array:
+        return best_of(self._land.objective, np.array([draw() for _ in range(count)])).point
+
+    def _shaken(self, best: Climb, force: float) -> Array:
+        if not self._ends:
+            return self._rescaled()
+        moves = 10 * force * self._widths(best) * self._rng.normal(size=len(best.point))
+        moves /= max(1, np.sqrt(len(moves) / 20))
+        return best.point + np.where(self._land.logarithmic, np.clip(moves, -2, 2), moves)
+
+    def _rescaled(self) -> Array:
+        """The first start in other units, with its zeros broken."""
+        anchor, rng = self._anchor, self._rng
+        noise = rng.normal(size=len(anchor))
+        factors = np.exp(rng.choice([0.3, 1, 2.5]) * noise + rng.choice([0, 0, -3]))
+        found = np.abs(self._best.point) if _is_regular(self._best) else np.ones(len(anchor))
+        plain = np.where(anchor == 0, noise * found, anchor * factors)
+        return np.where(self._land.logarithmic, anchor + noise, plain)
+
+    def _partly_redrawn(self) -> Array:
+        """The best point with one coordinate moved out of its basin: a frequency, a component."""
+        best = self._best
+        point = best.point.copy() if self._ends else self._anchor.copy()
+        index, width = self._rng.integers(len(point)), self._widths(best)
+        point[index] = self._prior_draw(self._rng)[index]
+        if abs(point[index] - best.point[index]) < 10 * width[index]:
+            point[index] += width[index] * self._rng.choice([-1, 1]) * 10 ** self._rng.uniform(1, 2)
+        return point
+
+    def conclude(self) -> Maximum:
+        spike = self._spikes[0] if self._spikes else None
+        best = self._best
+        tied = [end for end in self._ends if _tied(end, best, _TIE)]
+        strict = _distinct([end for end in tied if _is_regular(end)])
+        if strict:
+            best = min(strict, key=self._distance)
+        elif tied:
+            best = min(tied, key=lambda end: (end.end is not End.LEVEL, self._distance(end)))
+        found = conclude(self._plain, best)
+        if found.status is Status.UNBOUNDED and best in self._ends:
+            self._spikes.append(found.top)
+            self._ends = [end for end in self._ends if end not in tied]
+            return self.conclude() if self._ends else found
+        if spike is not None and (found.status is not Status.OK or _is_flat(found)):
+            return Maximum(spike, Status.UNBOUNDED)
+        lower = [end for end in self._ends if _is_regular(end) and end.value < best.value - 1e-3]
+        return replace(
+            found,
+            twins=[end for end in strict if end is not best],
+            rivals=_distinct(sorted(lower, key=lambda end: -end.value)),
+            spike=spike,
+        )
+
+    def _distance(self, end: Climb) -> float:
+        sizes = np.where(
+            self._land.logarithmic, 1, np.abs(end.point) + np.abs(self._anchor) + 1e-300
+        )
+        return float(np.sum(((end.point - self._anchor) / sizes) ** 2))
+
+
+def _is_flat(found: Maximum) -> bool:
+    """Whether the maximum is a ridge, such as a mixture whose components coincide."""
+    path = found.approach
+    if path is None:
+        return False
+    apart = np.abs(path.first[-1].point - path.second[-1].point) > 1e-3 * path.scales
+    still = np.abs(path.first[-1].point - path.first[-2].point) < 1e-4 * path.scales
+    return bool((apart & still).any())
+
+
+def _is_regular(end: Climb) -> bool:
+    return end.end is End.REGULAR
+
+
+def _tied(one: Climb, other: Climb, tolerance: float) -> bool:
+    noise = sum(end.noise for end in (one, other) if _is_regular(end))
+    return abs(one.value - other.value) <= tolerance + 10 * noise or one is other
+
+
+def _same_place(one: Climb, other: Climb) -> bool:
+    reach = 0.1 * np.linalg.norm(one.axes, axis=1) + 1e-7 * np.abs(one.point) + 1e-12
+    return _tied(one, other, 1e-3) and bool((np.abs(one.point - other.point) <= reach).all())
+
+
+def _distinct(ends: Sequence[Climb]) -> list[Climb]:
+    kept: list[Climb] = []
+    for end in ends:
+        if not any(_same_place(other, end) for other in kept):
+            kept.append(end)
+    return kept

@@ -1,0 +1,120 @@
+"""The value, standard error and status of any quantities at a maximum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pointpost.numerics.climb import Climb
+from pointpost.numerics.landscape import Landscape, jacobian
+from pointpost.numerics.limit import Approach
+from pointpost.numerics.objective import Array, Quantities
+from pointpost.numerics.search import Maximum
+from pointpost.numerics.status import Status
+
+# Along the path a settling quantity's steps shrink by more than this, and a runaway's do not.
+_SHRINKS = 0.7
+
+
+@dataclass(frozen=True)
+class Verdict:
+    estimate: Array
+    se: Array
+    status: np.ndarray
+
+
+@np.errstate(all="ignore")
+def judge(land: Landscape, maximum: Maximum, quantities: Quantities) -> Verdict:
+    top = maximum.top
+    estimate = quantities(top.point[None])[0]
+    status = np.full(len(estimate), maximum.status, dtype=object)
+    if maximum.status is not Status.OK:
+        return Verdict(estimate * np.nan, estimate * np.nan, status)
+    se = standard_errors(land, top, quantities)
+    if maximum.approach is not None:
+        estimate = _judge_limits(land, maximum.approach, quantities, status)
+        # With no curvature at the maximum, the error only reflects the penalty.
+        se[se > 1.2 * standard_errors(land, maximum.approach.first[-2], quantities)] = np.nan
+    if top.walls is not None and top.kinks is not None:
+        steps = 1e-6 * np.where(land.logarithmic, 1, np.abs(top.point) + 1e-3)
+        moved = jacobian(quantities, top.point[None], np.diag(steps))[0] != 0
+        on_wall, on_kink = (
+            (np.abs(normals) > 1e-7).any(axis=0) @ moved for normals in (top.walls, top.kinks)
+        )
+        status[on_wall & (status == Status.OK)] = Status.BOUNDARY
+        se[on_kink] = np.nan
+    status[(status == Status.OK) & np.isinf(estimate)] = Status.INFINITE
+    status[(status == Status.OK) & np.isnan(estimate)] = Status.UNDETERMINED
+    return Verdict(estimate, np.where(status == Status.OK, se, np.nan), status)
+
+
+def axis_steps(land: Landscape, top: Climb) -> Array:
+    """The share of each axis over which quantities are differenced."""
+    spread = np.linalg.norm(top.axes, axis=1)
+    spread = np.where(land.logarithmic, np.minimum(spread, 1), spread)
+    spread = np.maximum(spread, 1e-5 * np.abs(top.point)) + 1e-300
+    return 1e-4 / np.max(np.abs(top.axes) / spread[:, None], axis=0, initial=1e-300)
+
+
+def standard_errors(land: Landscape, top: Climb, quantities: Quantities) -> Array:
+    """The delta method, which is exact for observed information since the gradient is zero."""
+    steps = axis_steps(land, top)
+    variance = np.zeros(quantities(top.point[None]).shape[1])
+    for part in np.array_split(np.arange(len(steps)), 1 + len(steps) * len(variance) // 10**7):
+        if len(part):
+            slopes = jacobian(quantities, top.point[None], (top.axes * steps).T[part])[0]
+            variance += np.sum((slopes / steps[part, None]) ** 2, axis=0)
+    return np.sqrt(variance)
+
+
+def drifting(path: Approach) -> Array:
+    """The last step of the coordinates that run off, and zero for the rest."""
+    early, late, last = (top.point for top in path.first[-3:])
+    return np.where(_runs_off(late - early, last - late, path.scales), last - late, 0.0)
+
+
+def _runs_off(earlier: Array, later: Array, size: Array) -> np.ndarray:
+    keeps_pace = (earlier * later > 0) & (np.abs(later) > _SHRINKS * np.abs(earlier))
+    return keeps_pace & (np.abs(later) > 1e-3 * size)
+
+
+def _judge_limits(
+    land: Landscape, path: Approach, quantities: Quantities, status: np.ndarray
+) -> Array:
+    """Fill in the statuses, and return the limits."""
+    units = np.where(land.logarithmic, 1, path.scales)
+    steps, directions, fading, lasts = [], [], [], []
+    for trail in (path.second, path.first):
+        points = np.array([top.point for top in trail[-3:]])
+        early, late, last = quantities(points)
+        # Measured over a wide step, since near an edge the change is close to rounding.
+        slopes = jacobian(quantities, points, np.diag(0.01 * units)) / 0.01
+        before, _, now = np.linalg.norm(slopes, axis=1)
+        runs = _runs_off(late - early, last - late, now) | np.isinf(last)
+        directions.append(runs * np.sign(np.where(np.isinf(last), last, last - late)))
+        fading.append(
+            (now < _SHRINKS**2 * before)
+            | ((now == 0) & (last != quantities(trail[0].point[None])[0]))
+        )
+        steps.append(np.abs(last - late))
+        lasts.append(last)
+
+    # Aitken's extrapolation of a geometric sequence.
+    ratio = np.nan_to_num((last - late) / (late - early), posinf=0, neginf=0)
+    ratio = np.where((ratio > 0) & (ratio < _SHRINKS), ratio, 0)
+    limit = last + (last - late) * ratio / (1 - ratio)
+
+    drift = drifting(path) * land.logarithmic
+    far = quantities((points[-1] + 1e3 * drift / np.abs(drift[drift != 0]).min(initial=1))[None])[0]
+    edge = np.where(np.abs(far - limit) <= 3 * steps[1] + 1e-12 * np.abs(limit), far, limit)
+    gap = np.abs(lasts[0] - lasts[1])
+    apart = gap > 1e-7 * now + 1e-12 * np.abs(last) + 3 * (steps[0] + steps[1])
+    running = (directions[0] != 0) | (directions[1] != 0)
+
+    status[fading[0] & fading[1]] = Status.BOUNDARY
+    status[apart | running] = Status.UNIDENTIFIED
+    status[running & (directions[0] == directions[1])] = Status.INFINITE
+    return np.select(
+        [status == Status.OK, status == Status.BOUNDARY, status == Status.INFINITE],
+        [limit, edge, directions[1] * np.inf],
+        np.nan,
+    )
