@@ -109,6 +109,7 @@ def _code_version() -> str:
 
 def _compile(source: str, key: str | None, build: Callable[[], tuple[Any, bool]]) -> Any:
     names = {
+        "__name__": __name__,
         "np": np,
         "carray": numba.carray,
         "farray": numba.farray,
