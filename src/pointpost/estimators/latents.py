@@ -6,7 +6,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pymc as pm
 
+from pointpost.model.dependence import Dependence
 from pointpost.model.discrete import bounds
 from pointpost.model.problem import Problem
 from pointpost.numerics.integrate import Intractable
@@ -86,6 +88,7 @@ def marginal(problem: Problem, density: Density) -> MarginalDensity:
     indicators = _sum_indicators(problem, density)
     if not np.any(latent & ~discrete):
         return MarginalDensity(indicators, None)
+    _refuse_kinks(problem)
     kept = ~(latent & discrete)
 
     def analyse() -> Structure:
@@ -117,6 +120,19 @@ def discrete_support(problem: Problem, name: str) -> Indices | None:
     """Every value of a discrete variable, or None if its support is not fixed and finite."""
     limits = bounds(problem.model, name)
     return None if limits is None else np.arange(limits[0].min(), limits[1].max() + 1)
+
+
+def _refuse_kinks(problem: Problem) -> None:
+    model, graph = problem.model, Dependence(problem.model)
+    latents = {model[name] for name in problem.names("latent") if model[name].dtype == "float64"}
+    for name in problem.names("latent", "observed"):
+        rv = model[name]
+        kinked = isinstance(rv.owner.op, pm.Laplace | pm.AsymmetricLaplace)
+        if kinked and (rv in latents or not latents.isdisjoint(graph.parents(rv))):
+            raise Intractable(
+                f"the Laplace distribution of {name!r} puts a kink at the latents' mode, where "
+                "the integral needs a curvature. pm.StudentT is a smooth choice with heavy tails"
+            )
 
 
 def _latent_mask(problem: Problem) -> Mask:

@@ -18,6 +18,8 @@ from pointpost.numerics.objective import Array
 SLOPE_STEP = 1e-4
 BEND_STEP = 0.02
 TERM_STEP = 4e-2
+# A latent is stiff when its variance is this many times its variance given all the others.
+STIFF = 100.0
 
 
 class ByGradients:
@@ -63,7 +65,9 @@ class ByGradients:
         partners[:, self._colours[self._moved], self._read] = (
             np.where(self._moved == self._read, 1, 2) * by / scales[:, self._moved]
         )
-        return bend_gradient(joint, outer, latents, scales, gaussian, self._moves(scales), partners)
+        moves = self._moves(scales)
+        stretch = _stretch(joint, outer, latents, scales, gaussian, partners)
+        return bend_gradient(joint, outer, latents, scales, gaussian, moves, partners, stretch)
 
     def _moves(self, steps: Array) -> Array:
         return (self._colours == np.arange(self.count)[:, None]) * steps[:, None]
@@ -143,24 +147,45 @@ def bend_gradient(
     gaussian: bool,
     directions: Array,
     partners: Array | None = None,
+    stretch: Array | float = 1.0,
 ) -> Array:
     """The full gradient of Σ dᵀ · Hessian · p over directions and partners (k, m, n).
 
-    Without partners, each direction is its own.
+    Without partners, each direction is its own. `stretch` (k, 1) lengthens the steps.
     """
     # Truncation errors add up over the latents, and standard errors shrink as their root.
     step = 1.0 if gaussian else BEND_STEP / latents.shape[1] ** 0.25
-    here, moves = latents[:, None], step * directions
+    steps = np.reshape(step * stretch, (-1, 1, 1))
+    here, moves = latents[:, None], steps * directions
     if partners is None:
         points = np.concatenate([here, here + moves, here - moves], axis=1)
         gradients = joint(outer, points)[1]
-        return (gradients[:, 1:] - gradients[:, :1]).sum(axis=1) / step**2
+        return (gradients[:, 1:] - gradients[:, :1]).sum(axis=1) / steps[:, 0] ** 2
     lengths = lengths_of(partners, scales[:, None])
-    sideways = step * partners / lengths
+    sideways = steps * partners / lengths
     corners = [moves + sideways, -moves - sideways, moves - sideways, sideways - moves]
     gradients = joint(outer, here + np.concatenate(corners, axis=1))[1]
     a, b, c, d = np.split(gradients, 4, axis=1)
-    return (lengths * ((a - c) + (b - d))).sum(axis=1) / (4 * step**2)
+    return (lengths * ((a - c) + (b - d))).sum(axis=1) / (4 * steps[:, 0] ** 2)
+
+
+def _stretch(
+    joint: Joint, outer: Array, latents: Array, scales: Array, gaussian: bool, partners: Array
+) -> Array | float:
+    """How much longer the steps may be where a stiff prior, not the data, sets the scales.
+
+    The trace of a random walk with tiny steps is a small difference of large numbers, which
+    short steps would drown in rounding.
+    """
+    if lengths_of(partners, scales[:, None]).max() < STIFF:
+        return 1.0
+    if gaussian:
+        return lengths_of(np.maximum(np.abs(latents), scales), scales)
+    reaches = np.array([0.0, 1.0, -2.0])[:, None] * np.sin(np.arange(1.0, latents.shape[1] + 1))
+    slopes = joint(outer, latents[:, None] + reaches * scales[:, None])[1][..., joint.latent]
+    bends = lengths_of(2 * slopes[:, 1] + slopes[:, 2] - 3 * slopes[:, 0], 1 / scales)
+    # Bends shrink as the cube of the scale, and the truncation error as its fifth power.
+    return np.clip(bends ** (-1 / 2), 1.0, 1e5)
 
 
 def lengths_of(moves: Array, scales: Array) -> Array:

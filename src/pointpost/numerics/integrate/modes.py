@@ -9,6 +9,7 @@ from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
 
 MAX_ROUNDS = 40
+MAX_IDLE_ROUNDS = 4
 MAX_REMEMBERED = 128
 REMEMBERED_NUMBERS = 4_000_000
 # A step this short, in scales, is taken on trust: heights no longer resolve it.
@@ -16,7 +17,9 @@ TRUSTED_STEP = 1e-3
 # A Gaussian's single Newton step keeps twelve digits over this many scales.
 GAUSSIAN_REACH = 100.0
 # Beside a unit diagonal, a pivot below this is mostly rounding error.
-SMALLEST_PIVOT = 3e-7
+SMALLEST_PIVOT = 5e-6
+# Nor can floating point resolve a latent whose scale is below this share of its size.
+SMALLEST_SCALE = 1e-9
 
 
 class Modes(NamedTuple):
@@ -75,6 +78,7 @@ class ModeFinder:
         pending = np.arange(len(outer))
         _, latents, scales, factors = guess
         previous = np.full(len(outer), np.inf)
+        highest, idle = -previous, np.zeros(len(outer))
         for round_ in range(MAX_ROUNDS):
             if not self._gaussian and (warm or round_):
                 latents = self._climb(outer, latents, scales, factors)
@@ -86,7 +90,9 @@ class ModeFinder:
             steps = structure.cholesky.solve(factors, slopes)
             steps[~np.isfinite(steps)] = 0.0
             lengths = _lengths(steps, latents, scales)
-            alive = np.isfinite(values + slopes.sum(axis=1))
+            idle = np.where(values > highest + 1e-6, 0, idle + 1)
+            highest = np.maximum(highest, values)
+            alive = np.isfinite(values + slopes.sum(axis=1)) & (idle <= MAX_IDLE_ROUNDS)
             values = values + np.einsum("kn,kn->k", slopes, steps) / 2
             if self._gaussian:
                 latents = latents + steps
@@ -95,8 +101,9 @@ class ModeFinder:
             else:
                 stalled = (lengths < TRUSTED_STEP / 10) & (lengths > previous / 2)
                 done = ((lengths < self._tolerance) | stalled) & (drift < 1.5)
-                alive &= concave | ~done
-            done &= concave & alive
+            resolved = (scales > SMALLEST_SCALE * np.abs(latents)).all(axis=1)
+            alive &= ~done | (concave & resolved)
+            done &= alive
             found = Modes(values, latents, scales, factors)
             if done.all() and len(pending) == len(modes.values):
                 return found
@@ -105,6 +112,7 @@ class ModeFinder:
             if not left.any():
                 break
             pending, outer, previous = pending[left], outer[left], lengths[left]
+            highest, idle = highest[left], idle[left]
             _, latents, scales, factors = found.take(left)
         return modes
 
