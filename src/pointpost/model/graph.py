@@ -47,7 +47,7 @@ def density_graph(
     transforms = model.rvs_to_transforms
     values = {rv: model.rvs_to_values[rv] for rv in variables}
     observed = {
-        name: pt.tensor(name, dtype=str(data.dtype), shape=data.shape)
+        name: pt.tensor(name=name, dtype=str(data.dtype), shape=data.shape)
         for name, data in observed_values.items()
     }
     values |= {model[name]: placeholder for name, placeholder in observed.items()}
@@ -72,7 +72,9 @@ def density_graph(
     jacobian, potentials, natural = ({name: next(expressions) for name in part} for part in parts)
     logp |= potentials
 
-    free = {name: pt.tensor(name, dtype="float64", shape=shape) for name, shape in shapes.items()}
+    free = {
+        name: pt.tensor(name=name, dtype="float64", shape=shape) for name, shape in shapes.items()
+    }
     swaps = {values[rv]: free[rv.name].astype(values[rv].dtype) for rv in variables}
     parts = [logp, jacobian, natural]
     flat = [expression for part in parts for expression in part.values()]

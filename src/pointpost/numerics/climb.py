@@ -57,8 +57,12 @@ def climb(
     logarithmic: np.ndarray,
     axes: Array | None = None,
     iterations: int = 300,
+    valley: bool = False,
 ) -> Climb:
-    """`axes` from a nearby maximum save work. `logarithmic` marks log and logit coordinates."""
+    """`axes` from a nearby maximum save work. `logarithmic` marks log and logit coordinates.
+
+    `valley` adds short quasi-Newton steps, which follow a curved valley best.
+    """
     size = len(start)
     spot = _usable(objective, start)
     if size == 0 or spot.value == -np.inf:
@@ -74,7 +78,7 @@ def climb(
         spot = _shortcut(objective, spot, axes)
 
     calm = 0
-    for iteration in range(iterations):
+    for _ in range(iterations):
         curvature = measure(objective, *spot, axes)
         axes, noise = curvature.axes, curvature.noise.value
         slope = _readable_slope(spot, curvature)
@@ -101,11 +105,11 @@ def climb(
             if calm > 5:
                 return Climb(*spot, axes, End.BLOCKED, noise)
         spot = max(spot, higher, key=lambda spot: spot.value)
-        if iteration > 8:
-            # Slow progress means a curved valley, which short quasi-Newton steps follow best.
-            spot = bfgs(objective, spot, axes, max(size, 100), max(_CALM / 100, noise))
+        firm = axes[:, curvature.resolved]
+        if valley:
+            spot = bfgs(objective, spot, firm, max(size, 100), max(_CALM / 100, noise))
         elif size > 10:
-            spot = _shortcut(objective, spot, axes)
+            spot = _shortcut(objective, spot, firm)
     return Climb(*spot, axes, End.EXHAUSTED, noise)
 
 
@@ -136,7 +140,9 @@ def _shortcut(objective: Objective, spot: Spot, axes: Array) -> Spot:
 def _readable_slope(spot: Spot, curvature: Curvature) -> Array:
     slope = spot.gradient @ curvature.axes
     floor = curvature.noise.along(curvature.axes) * np.where(curvature.resolved, 1, 100)
-    return np.where(np.abs(slope) > floor, slope, 0.0)
+    # An axis of unknown curvature is never pure, so its slope may have leaked from the others.
+    leak = np.linalg.norm(slope[curvature.resolved]) * ~curvature.resolved
+    return np.where(np.abs(slope) > floor + leak, slope, 0.0)
 
 
 def _stride(move: Array, logarithmic: np.ndarray) -> float:

@@ -13,25 +13,48 @@ from pointpost.numerics.bfgs import bfgs
 from pointpost.numerics.climb import Climb, End, climb
 from pointpost.numerics.curvature import EPSILON
 from pointpost.numerics.landscape import Landscape, jacobian, scatter, shoulders
-from pointpost.numerics.objective import Array, Quantities, best_of, look
+from pointpost.numerics.objective import Array, Quantities, Spot, best_of, look
 
 # A switch this near, in units of each coordinate's scale, is touched.
 _TOUCH = 1e-5
 
+# Newton's steps before the first look for a corner.
+_FIRST_ITERATIONS = 10
+
 
 @np.errstate(all="ignore")
-def ascend(land: Landscape, start: Array, axes: Array | None = None) -> Climb:
-    """Like `climb`, for an objective that may have kinks and walls."""
-    end = climb(land.objective, start, land.logarithmic, axes)
-    if end.end is End.REGULAR or land.switches is None or end.value == -np.inf:
+def ascend(
+    land: Landscape, start: Array, axes: Array | None = None, cornered: bool = False
+) -> Climb:
+    """Like `climb`, for an objective that may have kinks and walls.
+
+    `cornered` says that the start is on one, where Newton's steps would be wasted.
+    """
+    if cornered and (end := _corner(land, look(land.objective, start))):
         return end
-    floor = np.where(land.logarithmic | (end.point == 0), 1.0, np.abs(end.point))
-    if not len(_touched(land.switches, end.point, np.where(land.logarithmic, 100, 1e4) * floor)):
+    end = climb(land.objective, start, land.logarithmic, axes, _FIRST_ITERATIONS)
+    if end.end is End.EXHAUSTED:
+        if corner := _corner(land, Spot(end.point, end.value, end.gradient)):
+            return corner
+        end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True)
+    if end.end is End.REGULAR:
         return end
-    scales = np.abs(shoulders(land, end.point, end.value))
-    scales = np.where(np.isnan(scales), floor, scales)
+    return _corner(land, Spot(end.point, end.value, end.gradient)) or end
+
+
+def _corner(land: Landscape, spot: Spot) -> Climb | None:
+    """None if no switch stands in the way."""
+    sizes = land.sizes(spot.point)
+    if land.switches is None or spot.value == -np.inf:
+        return None
+    if not len(_touched(land.switches, spot.point, np.where(land.logarithmic, 1e3, 1e4) * sizes)):
+        return None
+    scales = np.abs(shoulders(land, spot.point, spot.value))
+    scales = np.where(np.isnan(scales), sizes, scales)
     scales = np.where(land.logarithmic, np.minimum(scales, 1), scales)
-    return _settle(land, land.switches, end, scales) or end
+    if not len(_touched(land.switches, spot.point, 1e4 * scales)):
+        return None
+    return _settle(land, land.switches, spot, scales)
 
 
 def _touched(switches: Quantities, point: Array, scales: Array) -> np.ndarray:
@@ -41,7 +64,7 @@ def _touched(switches: Quantities, point: Array, scales: Array) -> np.ndarray:
     return np.flatnonzero((up * down < 0).any(axis=0))
 
 
-def _settle(land: Landscape, switches: Quantities, end: Climb, scales: Array) -> Climb | None:
+def _settle(land: Landscape, switches: Quantities, end: Spot, scales: Array) -> Climb | None:
     point, held = end.point, np.array([], int)
     for _ in range(20 + 4 * len(point)):
         face = _Face(land, switches, held, point, scales)

@@ -47,7 +47,9 @@ def rounding_noise(
 ) -> Noise:
     """Move the point by a few units in the last place, and see what else moves."""
     signs = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1.0, len(x) + 1) ** 1.5))
-    trials = x + 3 * EPSILON * np.abs(x) * signs + 1e-14 * signs[::-1] @ axes.T
+    trials = x + 3 * EPSILON * signs * np.maximum(
+        np.abs(x), np.minimum(np.abs(axes).max(axis=1), 1)
+    )
     values, gradients = objective(trials)
     unexplained = np.nan_to_num(values - value - (trials - x) @ gradient, posinf=0, neginf=0)
     changes = np.nan_to_num(gradients - gradient, posinf=0, neginf=0)
@@ -75,13 +77,17 @@ def measure(
     strengths, turns = np.linalg.eigh(np.nan_to_num(falls * both))
     doubts = np.sqrt(np.sum(turns**2 * ((errors * both) ** 2 @ turns**2), axis=0))
     doubts += 4 * EPSILON * np.abs(strengths).max()
-    resolved = np.abs(strengths) > 3 * doubts
+    resolved = np.abs(strengths) > 10 * doubts
 
     axes = (axes * scales) @ turns
     # An axis with no measurable curvature grows, but only while its slope can still be read.
     room = np.maximum(1e-4 / noise.along(axes), 1)
-    growth = np.minimum(np.minimum((3 * doubts) ** -0.5, 1e3), room)
+    growth = np.minimum(np.minimum((10 * doubts) ** -0.5, 1e3), room)
     lengths = np.where(resolved, np.abs(strengths) ** -0.5, growth)
+    # On a plateau the curvature is real but absurdly small.
+    longest = 1e10 / np.max(np.abs(axes) / np.maximum(np.abs(x), 1)[:, None], axis=0)
+    resolved &= lengths <= longest
+    lengths = np.minimum(lengths, longest)
     error = float(np.max(doubts * lengths**2))
     return Curvature(axes * lengths, strengths * lengths**2, resolved, error, noise)
 

@@ -23,6 +23,10 @@ class Landscape:
     switches: Quantities | None = None
     cost: float = 1e-6
 
+    def sizes(self, point: Array) -> Array:
+        """A length for each coordinate where nothing better is known."""
+        return np.where(self.logarithmic, 1.0, np.maximum(np.abs(point), 1.0))
+
     def changed(self, change: Callable[[Array, Array, Array], tuple[Array, Array]]) -> "Landscape":
         """Another objective, made from the points and this one's values and gradients."""
         return replace(self, objective=lambda points: change(points, *self.objective(points)))
@@ -40,8 +44,8 @@ def shoulders(land: Landscape, point: Array, value: float) -> Array:
     It needs no derivative, so it gives a scale at kinks, at walls and on plateaus alike.
     """
     size = len(point)
-    unit = np.where(land.logarithmic | (point == 0), 1.0, np.abs(point))
-    low = np.full(size, -32.0)
+    unit = land.sizes(point)
+    low = np.full(size, -50.0)
     high = top = np.where(land.logarithmic, 6.0, 32.0)
     sides, moved = np.ones(size), np.zeros(size, bool)
     for _ in range(8):

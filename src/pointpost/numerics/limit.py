@@ -46,19 +46,28 @@ def approach(land: Landscape, end: Climb) -> Approach | None:
     reach = shoulders(land, end.point, end.value)
     # The default start may itself lie on a plateau, as a scale of 1 does for data in billions.
     home = np.where(land.logarithmic & (np.abs(reach) > 3), end.point + reach, land.home)
-    least = np.where(land.logarithmic | (end.point == 0), 1, np.abs(end.point))
-    least = np.where(land.logarithmic | np.isnan(reach), least, np.abs(reach))
+    least = np.where(land.logarithmic | np.isnan(reach), land.sizes(end.point), np.abs(reach))
     scales = np.maximum(np.abs(end.point - home), least)
 
     strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
-    first = _follow(land, end.point, home, scales, strengths)
+    start = end.point
+    for _ in range(4):
+        # A climb can wander far along a ridge, which says nothing of the scale.
+        if not (nearer := _follow(land, start, home, scales, strengths[:1])):
+            break
+        start = nearer[strengths[0]].point
+        needed = np.maximum(3 * np.abs(start - home), least)
+        if (scales < 10 * needed).all():
+            break
+        scales = np.minimum(scales, needed)
+    first = _follow(land, start, home, scales, strengths)
     if len(first) < 3:
         return None
     moved = home + 0.05 * scales * scatter(size, 1)
     stretched = scales * 1.5 ** scatter(size, 2)
-    second = _follow(land, end.point, moved, stretched, np.array(list(first)))
+    second = _follow(land, start, moved, stretched, np.array(list(first)))
     shared = [strength for strength in first if strength in second]
-    if len(shared) < 3 or first[shared[-1]].value < end.value - 0.01:
+    if len(shared) < 3 or first[shared[-1]].value < end.value - 0.01 - 10 * end.noise:
         return None
     return Approach([first[s] for s in shared], [second[s] for s in shared], scales)
 
@@ -67,7 +76,7 @@ def _follow(
     land: Landscape, start: Array, home: Array, scales: Array, strengths: Array
 ) -> dict[float, Climb]:
     trail: dict[float, Climb] = {}
-    guesses, axes = start[None], np.diag(scales)
+    guesses, axes, cornered = start[None], np.diag(scales), False
     for strength in strengths:
         # Dividing by the strength keeps the weakest curvature near 1, where it can be verified.
         penalised = land.changed(
@@ -76,7 +85,8 @@ def _follow(
                 gradients / strength - (x - home) / scales**2,
             )
         )
-        top = ascend(penalised, best_of(penalised.objective, guesses).point, axes)
+        top = ascend(penalised, best_of(penalised.objective, guesses).point, axes, cornered)
+        cornered = top.walls is not None
         if top.end is not End.REGULAR:
             if len(trail) >= 3 or strength < 1e-4:
                 break

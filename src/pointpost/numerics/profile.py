@@ -164,18 +164,18 @@ class Profile:
             )
             return gain + np.log(slack), slopes(x) / unit + gradients / slack[:, None] - pull
 
-        point, axes = inner.point, np.diag(scales)
+        top, point, axes = inner, inner.point, np.diag(scales)
         reached = quantity(point[None])[0, 0]
         around = point + np.concatenate([np.diag(scales), -np.diag(scales)])
         unit = first_unit = np.nanmax(np.abs(quantity(around) - reached))
         if self.verdict.status[index] == Status.BOUNDARY:
             unit *= 30
         for stage in range(30):
-            top = ascend(land.changed(barrier), point, axes)
+            before, top = point, ascend(land.changed(barrier), point, axes, top.walls is not None)
             if top.value == -np.inf:
                 return np.nan
             point, axes = top.point, np.diag(scales) if top.square_axes is None else top.axes
-            before, reached = reached, quantity(point[None])[0, 0]
+            reached = quantity(point[None])[0, 0]
             slack = land.objective(point[None])[0][0] - floor
             away = (point - inner.point) * support
             away[np.abs(away) < np.where(land.logarithmic, 25, 1e4 * scales)] = 0
@@ -187,11 +187,7 @@ class Profile:
             if away.any():
                 far = quantity((point + 40 * away)[None])[0, 0]
                 return float(sign * (far if abs(far - reached) < 1e-3 * first_unit else np.inf))
-            if (
-                stage > 3
-                and reached - before < 1e-13 * first_unit
-                and not land.logarithmic[support].all()
-            ):
+            if stage > 2 and (np.abs(point - before) < 1e-9 * scales)[support].all():
                 break
             unit /= 10
         return float(sign * reached) if top.end in (End.REGULAR, End.LEVEL) else np.nan

@@ -96,7 +96,11 @@ class _Search:
 
     @property
     def _best(self) -> Climb:
-        return max(self._ends or self._spikes, key=lambda end: end.value + _TIE * _is_regular(end))
+        # Rounding can flatter an end that was never verified.
+        return max(
+            self._ends or self._spikes,
+            key=lambda end: end.value + (_TIE if _is_regular(end) else -30 * end.noise),
+        )
 
     def climb(self, start: Array, axes: Array | None = None) -> bool:
         """Whether the end is at a height not seen before."""
@@ -227,7 +231,7 @@ class _Search:
         if strict:
             best = min(strict, key=self._distance)
         elif tied:
-            best = min(tied, key=lambda end: (end.end is not End.LEVEL, self._distance(end)))
+            best = min(tied, key=lambda end: (end.end is not End.LEVEL, np.abs(end.point).max()))
         found = conclude(self._plain, best)
         if found.status is Status.UNBOUNDED and best in self._ends:
             self._spikes.append(found.top)
