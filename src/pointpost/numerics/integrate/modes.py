@@ -17,7 +17,7 @@ TRUSTED_STEP = 1e-3
 # A Gaussian's single Newton step keeps twelve digits over this many scales.
 GAUSSIAN_REACH = 100.0
 # Beside a unit diagonal, a pivot below this is mostly rounding error.
-SMALLEST_PIVOT = 5e-6
+SMALLEST_PIVOT = 2e-5
 # Nor can floating point resolve a latent whose scale is below this share of its size.
 SMALLEST_SCALE = 1e-9
 
