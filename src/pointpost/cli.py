@@ -182,6 +182,8 @@ def _add_analysis_options(parser: argparse.ArgumentParser) -> None:
     add("--draws", type=int, metavar="N", help="draws in each chain (default: 1000)")
     add("--chains", type=int, metavar="N", help="chains (default: 4)")
     add("--tune", type=int, metavar="N", help="tuning steps in each chain")
+    add("--target-accept", type=float, metavar="P", help="raise it to remove divergences")
+    add("--max-treedepth", type=int, metavar="N", help="the greatest depth of a NUTS tree")
     add("--ci-prob", type=float, metavar="P", help="probability of the intervals (default: 0.95)")
     add("--ci-kind", choices=["eti", "hdi"], help="kind of credible interval (default: eti)")
     add("--interval", choices=["profile", "wald"], help="the MLE's limits (default: profile)")

@@ -32,7 +32,13 @@ def test_a_copy_has_the_same_numbers_and_the_same_page(tmp_path):
         assert (copy.findings, copy.provenance) == (result.findings, result.provenance)
         assert copy.idata.equals(result.idata)
         assert copy.to_html() == result.to_html()
-        assert copy.map.to_html() == result.map.to_html()
+
+
+def test_a_saved_fit_keeps_its_curves(tmp_path):
+    fit = synthetic.comparison().map
+    copy = pp.load(fit.save(tmp_path / "r.nc"))
+    assert len(copy.profile("mu")) == 41
+    assert copy.to_html() == fit.to_html()
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,12 @@ def relative_density(draws: NDArray[np.float64], grid: NDArray[np.float64]) -> N
 
     low, high = _support(draws)
     middle, step = draws[n // 2], bandwidth / 5
-    reflected = np.concatenate([draws, 2 * low - draws, 2 * high - draws])
+    # Draws that pile up against an edge are mirrored in it. A thin tail is left to fade.
+    walled = [draws[EDGE_DRAWS] - low < bandwidth, high - draws[-1 - EDGE_DRAWS] < bandwidth]
+    mirrors = [2 * edge - draws for edge, wall in zip((low, high), walled, strict=True) if wall]
+    reflected = np.concatenate([draws, *mirrors])
+    low = low if walled[0] else (0 if low >= 0 else -np.inf)
+    high = high if walled[1] else (1 if low >= 0 and high <= 1 else np.inf)
     bins, counts = np.unique(np.round((reflected - middle) / step), return_counts=True)
     at = np.concatenate([grid, draws[:: max(n // 100, 1)]])
     distance = ((at[:, None] - middle) / step - bins).clip(-200, 200) / 5

@@ -115,7 +115,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
     axes.set_title(literal(panel.title), fontsize=10)
     axes.xaxis.label.set_fontsize(9)
     for side, ticks in (
-        (axes.xaxis, x_axis.ticks()),
+        (axes.xaxis, x_axis.ticks() if panel.marks else []),
         (axes.yaxis, y_axis.ticks(5) if panel.y_ticks else []),
     ):
         side.set_ticks([value for value, _ in ticks], [label for _, label in ticks])

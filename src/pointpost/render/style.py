@@ -43,4 +43,5 @@ def legend_entries(marks: Iterable[Mark]) -> dict[tuple[str, str], list[Mark]]:
     for mark in marks:
         if label := STYLES[mark.series].name if mark.label is None else mark.label:
             entries.setdefault((mark.series, label), []).append(mark)
-    return entries
+    order = list(STYLES)
+    return dict(sorted(entries.items(), key=lambda entry: order.index(entry[0][0])))

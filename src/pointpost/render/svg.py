@@ -18,7 +18,7 @@ WIDTH, HEIGHT = 340, 200
 TOP, RIGHT, BOTTOM = 6, 12, 22
 CHARACTER_WIDTH = 6.6
 LANE = 9
-ARROWS = {0: "M0 0L7-4V4Z", 1: "M0 0L-7-4V4Z"}
+ARROWS = {0: "M-11 0L1-5.5L-2 0L1 5.5Z", 1: "M11 0L-1-5.5L2 0L-1 5.5Z"}
 
 
 def panel(panel: Panel) -> Markup:

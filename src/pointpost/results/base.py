@@ -264,13 +264,17 @@ class Result(ABC):
             record=self.provenance.record(),
         )
 
+    def preface(self) -> list[str]:
+        """What the terminal and the notebook say just before the findings."""
+        return self.headline()
+
     def __repr__(self) -> str:
-        return text.display(self.rows(TERMINAL_ROWS, brief=True), self.headline(), self.remarks())
+        return text.display(self.rows(TERMINAL_ROWS, brief=True), self.preface(), self.remarks())
 
     def _repr_html_(self) -> str:
         from ..render.page import notebook
 
-        return notebook(self.rows(TERMINAL_ROWS, brief=True), self.headline(), self.remarks())
+        return notebook(self.rows(TERMINAL_ROWS, brief=True), self.preface(), self.remarks())
 
     def plot(self, figure: int = 0) -> Any:
         """Draw one of the page's figures, the main one by default, as a matplotlib Figure."""

@@ -125,7 +125,8 @@ class Comparison(Result):
     def state(self) -> dict[str, Any]:
         for position in self.detailed():
             self.mle.curve(self.labels[position])
-        return super().state() | {"groups": self.groups}
+        parts = {"mle": self.mle.without_profiler(), "map": self.map.without_profiler()}
+        return super().state() | {"groups": self.groups, "parts": parts}
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -152,6 +153,10 @@ class Comparison(Result):
 
     def headline(self) -> list[str]:
         return comparison_text.headline(self)
+
+    def preface(self) -> list[str]:
+        # The findings give the rest of the headline in full.
+        return [comparison_text.sampler(self)]
 
     def figures(self) -> list[Figure]:
         return comparison_figures.figures(self)

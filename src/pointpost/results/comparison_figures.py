@@ -40,6 +40,7 @@ POINTS: tuple[Series, Series] = ("mle", "map")
 # Further out than this many posterior sds, a point would squash the rest of a figure.
 FARTHEST = 8
 MOST_PAIRS = 3
+WEAK_CORRELATION = 0.2
 MOST_PAIRED_ENTRIES = 300
 CLOUD_POINTS = 600
 LANES: dict[Series, float] = {"mle": -0.1, "map": -0.2, "posterior": -0.3}
@@ -103,8 +104,15 @@ def _overview(result: "Comparison") -> Forest:
         x_label="posterior sds from the posterior mean",
         x_limits=(-reach, reach),
         reference=0,
-        notes=[_statuses(result, i) for i in rows],
+        notes=[
+            _statuses(result, i) or (f"MLE at {_sds(gap)} sd" if abs(gap) > reach else "")
+            for i, gap in zip(rows, mle[0], strict=True)
+        ],
     )
+
+
+def _sds(gap: float) -> str:
+    return f"{gap:+z,.{2 if abs(gap) < 100 else 0}f}"
 
 
 def _statuses(result: "Comparison", i: int) -> str:
@@ -140,7 +148,7 @@ def _panel(result: "Comparison", i: int, prior: xr.Dataset | None) -> Panel:
     if prior is not None:
         x, y = _shape(result.layout.draws(prior, [i]).ravel(), window)
         marks += [Line("prior", x, y)] * bool(np.isfinite(y).any())
-    x, y = relative_profile(result.mle.curve(label), *window)
+    x, y = relative_profile(result.mle, i, *window)
     marks += [Line("mle", x, y, label="profile likelihood")] * bool(len(x))
     x, y = _shape(draws, window)
     credible = (row["ci_lower"], row["ci_upper"])
@@ -164,11 +172,9 @@ def _panel(result: "Comparison", i: int, prior: xr.Dataset | None) -> Panel:
     ]
     pull, shape = row["prior_pull"], row["shape_shift"]
     if np.isfinite(pull + shape):
-        notes.append(
-            f"Gap {pull + shape:+z,.2f} sd: prior pull {pull:+z,.2f}, shape {shape:+z,.2f}."
-        )
+        notes.append(f"Gap {_sds(pull + shape)} sd: prior pull {_sds(pull)}, shape {_sds(shape)}.")
     elif np.isfinite(shape):
-        notes.append(f"Shape {shape:+z,.2f} sd.")
+        notes.append(f"Shape {_sds(shape)} sd.")
     return Panel(
         label, marks, note=" ".join(notes), x_limits=window, y_limits=(-0.38, 1.04), y_ticks=False
     )
@@ -214,9 +220,10 @@ def _pairs(result: "Comparison") -> list[Chart]:
     strength = np.abs(correlation[first, second])
     # A correlation of 1 is a constraint, such as two weights that sum to one.
     strongest = [k for k in np.argsort(-strength, kind="stable") if 0 < strength[k] < 1]
+    strongest[1:] = [k for k in strongest[1:MOST_PAIRS] if strength[k] >= WEAK_CORRELATION]
     panels = [
         _joint(result, entries[a], entries[b], draws[:, [a, b]], correlation[a, b])
-        for a, b in zip(first[strongest[:MOST_PAIRS]], second[strongest[:MOST_PAIRS]], strict=True)
+        for a, b in zip(first[strongest], second[strongest], strict=True)
     ]
     caption = (
         "Posterior draws, with both points. A point can lie inside two intervals and still be far "

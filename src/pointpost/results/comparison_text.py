@@ -9,17 +9,23 @@ from ..numerics.status import Status
 from ..render.content import Rows, Section
 from ..render.numbers import counted, rounded
 from . import fit_page
-from .findings import name_list
+from .findings import Finding, name_list
 
 if TYPE_CHECKING:
     from .comparison import Comparison
 
 SAMPLER_TROUBLE = {
-    "divergences": "it diverged",
+    "divergences": "some draws diverged",
     "r_hat": "its chains disagree",
     "low_ess": "it has too few effective draws",
     "tree_depth": "its trajectories were cut short",
-    "improper_posterior": "the posterior may be improper",
+    "improper_posterior": "the posterior is improper",
+}
+SAMPLERS = {
+    "nutpie": " by nutpie's No-U-Turn sampler",
+    "pymc": " by PyMC's step methods",
+    "exact": ", drawn exactly",
+    "given": ", drawn beforehand",
 }
 CREDIBLE_KINDS = {"eti": "equal-tailed", "hdi": "highest-density"}
 
@@ -33,14 +39,23 @@ def headline(result: "Comparison") -> list[str]:
         answer = [both, verdict]
     else:
         answer = [verdict, reason]
-    trouble = [finding for finding in result.findings if finding.code in SAMPLER_TROUBLE]
+    void = any(finding.severity == "error" for finding in _sampler_trouble(result))
+    return list(filter(None, [sampler(result), *answer] if void else [*answer, sampler(result)]))
+
+
+def sampler(result: "Comparison") -> str:
+    """Whether the draws can be trusted."""
+    trouble = _sampler_trouble(result)
     if not trouble:
-        return list(filter(None, [*answer, _sampler_is_sound(result)]))
+        return _sampler_is_sound(result)
     causes = name_list(list(dict.fromkeys(SAMPLER_TROUBLE[finding.code] for finding in trouble)))
     if any(finding.severity == "error" for finding in trouble):
-        warning = f"The sampler cannot be trusted, because {causes}: what follows is provisional."
-        return list(filter(None, [warning, *answer]))
-    return list(filter(None, [*answer, f"Treat the sampler with care: {causes}."]))
+        return f"The sampler cannot be trusted, because {causes}: what follows is provisional."
+    return f"Treat the sampler with care: {causes}."
+
+
+def _sampler_trouble(result: "Comparison") -> list[Finding]:
+    return [finding for finding in result.findings if finding.code in SAMPLER_TROUBLE]
 
 
 def _agreement(result: "Comparison", all_exist: bool) -> tuple[str, str]:
@@ -82,12 +97,13 @@ def _largest_gap(result: "Comparison", among: np.ndarray) -> str:
     if gaps[i] < 0.1:
         return "No point is as much as 0.1 posterior sd from the posterior mean."
     point = "MLE" if abs(pull[i] + shape[i]) >= abs(shape[i]) else "MAP"
-    cause = (
-        "the prior pulls the estimate"
-        if point == "MLE" and abs(pull[i]) > abs(shape[i])
-        else "the posterior's shape sets its mean apart from the joint mode"
-    )
-    size = f"{gaps[i]:,.1f} posterior sd from the mean"
+    if point == "MLE" and abs(pull[i]) > abs(shape[i]):
+        cause = "the prior pulls the posterior away from it"
+    elif result.column(f"{point.lower()}_status")[i] == Status.BOUNDARY:
+        cause = "it is on a boundary, with all of the posterior to one side"
+    else:
+        cause = "the posterior's shape sets its mean apart from its peak"
+    size = f"{gaps[i]:,.{1 if gaps[i] < 100 else 0}f} posterior sd from the mean"
     if len(result.labels) == 1:
         return f"The {point} of {result.labels[i]} is {size}, mostly because {cause}."
     return (
@@ -102,7 +118,7 @@ def _sampler_is_sound(result: "Comparison") -> str:
     if np.isnan(r_hat) or np.isnan(ess):
         return "The sampler could not be checked, because R-hat needs several chains that move."
     return (
-        f"The sampler passed its checks, with R-hat at most {r_hat:.2f} and at least "
+        f"The sampler passed its checks, with R-hat at most {r_hat:.3f} and at least "
         f"{ess:,.0f} effective draws."
     )
 
@@ -130,7 +146,7 @@ def diagnostics(result: "Comparison") -> Section:
 
 def methods(result: "Comparison") -> str:
     options, sizes = result.provenance.options, result.posterior.sizes
-    how = f" ({options['sampler']})" if options.get("sampler") else ""
+    how = SAMPLERS.get(options.get("sampler", ""), "")
     tuning = f", after {counted(options['tune'], 'tuning step')}" if options.get("tune") else ""
     conditional = (
         " For variables that are integrated out, the points are conditional modes."

@@ -1,12 +1,16 @@
 """The pieces of figures that fits and comparisons share."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..render.charts import Estimates, Forest, Line, Mark, Points, Series
 from .layout import Layout
+
+if TYPE_CHECKING:
+    from .fit import Fit
 
 MOST_PANELS = 24
 MOST_ROWS = 40
@@ -29,17 +33,21 @@ def left_out(shown: int, total: int, chosen: str) -> str:
     )
 
 
-def relative_profile(curve: NDArray[np.float64], low: float, high: float) -> NDArray[np.float64]:
-    """The part of a profile between two values, smoothed, as a fraction of its highest point."""
+def relative_profile(fit: "Fit", position: int, low: float, high: float) -> NDArray[np.float64]:
+    """The part of a profile between two values, smoothed, as a fraction of the maximum."""
     # SciPy's interpolators take a quarter of a second to import.
     from scipy.interpolate import PchipInterpolator
 
+    curve = fit.curve(fit.labels[position])
     curve = curve[:, np.isfinite(curve).all(axis=0)]
     values, first = np.unique(curve[0], return_index=True)
     if len(values) < 2 or values[0] >= high or values[-1] <= low:
         return np.empty((2, 0))
     grid = np.linspace(max(low, values[0]), min(high, values[-1]), CURVE_POINTS)
-    drop = (curve[1, first] - curve[1].max()).clip(-1e3)
+    # The curve of an infinite estimate stops short of the limit that it rises to.
+    runs_off = fit.estimator == "mle" and np.isinf(fit.column("estimate")[position])
+    peak = np.fmax(curve[1].max(), fit.log_likelihood if runs_off else np.nan)
+    drop = (curve[1, first] - peak).clip(-1e3)
     return np.array([grid, np.exp(PchipInterpolator(values, drop)(grid))])
 
 

@@ -115,6 +115,12 @@ class Fit(Result):
         curves = {f"profile:{label}": curve for label, curve in sorted(self._curves.items())}
         return super().state() | {"arrays": {**self.arrays, **curves}}
 
+    def without_profiler(self) -> Self:
+        """A copy that has the curves found so far and will look for no more."""
+        copy = type(self)(**super().state())
+        copy._curves = dict(self._curves)
+        return copy
+
     def facts(self) -> dict[str, Any]:
         names = ("estimator", "interval", "log_likelihood")
         return super().facts() | {name: self.details[name] for name in names}

@@ -104,10 +104,12 @@ def _panel(fit: "Fit", i: int) -> Panel:
     visible = curve[0, curve[1] > np.nanmax(curve[1], initial=-np.inf) - 6]
     axis = Axis.around([visible, [estimate, lower, upper]])
     window = (axis.low, axis.high)
-    x, y = relative_profile(curve, *window)
+    x, y = relative_profile(fit, i, *window)
     marks: list[Mark] = interval_marks(
         fit.estimator, interval_label(fit), -0.1, estimate, [lower, upper], window
     )
+    if not np.isfinite([estimate, lower, upper]).any():
+        marks = []
     if len(x):
         marks.append(Line(fit.estimator, x, y, label=f"profile {OBJECTIVES[fit.estimator]}"))
     point, low, high = (rounded(value, se / 100) for value in (estimate, lower, upper))
