@@ -5,6 +5,13 @@ import pymc as pm
 import pytensor.tensor as pt
 import reference
 
+_NAMES = """
+Bennett5 BoxBOD Chwirut1 Chwirut2 DanWood ENSO Eckerle4 Filip Gauss1 Gauss2 Gauss3 Hahn1 Kirby2
+Lanczos1 Lanczos2 Lanczos3 Longley MGH09 MGH10 MGH17 Misra1a Misra1b Misra1c Misra1d Nelson
+Norris Pontius Rat42 Rat43 Roszman1 Thurber
+"""
+NAMES = _NAMES.split()
+
 _FUNCTIONS = ("exp", "log", "sin", "cos", "arctan", "sqrt")
 
 
@@ -23,8 +30,7 @@ def problem(name):
 
 
 def coefficient_names(record):
-    first = 0 if "b0" in record["formula"] else 1
-    return [f"b{first + index}" for index in range(len(record["certified"]))]
+    return [f"b{1 + index}" for index in range(len(record["certified"]))]
 
 
 def model(name):

@@ -15,7 +15,7 @@ def read(name):
         pytest.skip(f"reference data not found: shared/reference/{name}")
     if path.suffix == ".json":
         return json.loads(path.read_text())
-    return pd.read_csv(path, float_precision="round_trip")
+    return pd.read_csv(path)
 
 
 def classic(name):

@@ -1,13 +1,15 @@
 """The compiled density with its weights and data chosen: what estimators work on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pointpost.errors import PointpostError
 from pointpost.model import kernel as slots
-from pointpost.model.hoist import laid_out
+from pointpost.model.hoist import is_column_major, laid_out
 from pointpost.model.kernel import Kernel
+from pointpost.numerics.climb_many import Objectives
 from pointpost.numerics.objective import Array
 from pointpost.numerics.whitening import Whitening
 
@@ -56,6 +58,25 @@ class Density:
         terms = np.full((len(points), len(self.weights)), np.nan)
         return *self._run(points, weights, terms), terms
 
+    def across(self, datasets: Sequence[Sequence[np.ndarray]]) -> Objectives:
+        """This density for each of many data sets, which list their observed arrays in order."""
+        data = self._kernel.data
+        fresh = zip(*(data.refresh(*observed) for observed in datasets), strict=True)
+        stacks = {}
+        for index, values in zip(data.swappable, fresh, strict=True):
+            like = data.values[index]
+            stack = self._checked(np.array(values), (len(datasets), *like.shape), like.dtype)
+            # Each data set must lie in memory as the compiled code reads it.
+            stacks[index] = stack.mT.copy() if is_column_major(like.shape) else stack
+
+        def objectives(points: Array, rows: np.ndarray) -> tuple[Array, Array]:
+            own = {index: stack[rows] for index, stack in stacks.items()}
+            points = self._checked(points, (len(points), len(rows), self._kernel.dimension))
+            values, gradients = zip(*(self._run(at, None, None, own) for at in points), strict=True)
+            return np.array(values), np.array(gradients)
+
+        return objectives
+
     def callback(self, whitening: Whitening) -> Callback:
         """The density of whitened coordinates, for nutpie."""
         arrays = [
@@ -69,7 +90,11 @@ class Density:
         return Callback(self._kernel.address, table, (self, arrays))
 
     def _run(
-        self, points: Array, weights: Array | None, terms: Array | None
+        self,
+        points: Array,
+        weights: Array | None,
+        terms: Array | None,
+        own_data: Mapping[int, np.ndarray] | None = None,
     ) -> tuple[Array, Array]:
         count, dimension = len(points), self._kernel.dimension
         points = self._checked(points, (count, dimension))
@@ -82,6 +107,9 @@ class Density:
             weights = self._checked(weights, (count,) * each + self.weights.shape)
             table[slots.ARGUMENTS + 4] = _address(weights)
             table[slots.ARGUMENTS + 5] = each * self.weights.nbytes
+        for index, stack in (own_data or {}).items():
+            slot = slots.ARGUMENTS + 2 * (3 + index)
+            table[slot : slot + 2] = _address(stack), stack[:1].nbytes
         values, gradients = np.empty(count), np.full((count, dimension), np.nan)
         self._kernel.call(dimension, *map(_address, (points, gradients, values, table)))
         return values, gradients

@@ -88,7 +88,7 @@ def climb(
                 spot = _polish(objective, spot, curvature)
                 # Standard errors need a Hessian taken well, and at the maximum itself.
                 sharp = curvature.error < 1e-4 and (slope @ slope < 1e-12 or size > 10)
-                if (sharp or calm) and _is_quadratic(objective, spot, curvature):
+                if (sharp or calm > (size <= 10)) and _is_quadratic(objective, spot, curvature):
                     return Climb(*spot, axes, End.REGULAR, noise)
             elif (escape := _leave_saddle(objective, spot, curvature, logarithmic)) is not None:
                 spot = escape

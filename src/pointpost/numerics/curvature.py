@@ -42,14 +42,16 @@ class Curvature:
     noise: Noise
 
 
+def _magnitudes(x: Array, axes: Array) -> Array:
+    return np.maximum(np.abs(x), np.minimum(np.abs(axes).max(axis=1), 1))
+
+
 def rounding_noise(
     objective: Objective, x: Array, value: float, gradient: Array, axes: Array
 ) -> Noise:
     """Move the point by a few units in the last place, and see what else moves."""
     signs = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1.0, len(x) + 1) ** 1.5))
-    trials = x + 3 * EPSILON * signs * np.maximum(
-        np.abs(x), np.minimum(np.abs(axes).max(axis=1), 1)
-    )
+    trials = x + 3 * EPSILON * signs * _magnitudes(x, axes)
     values, gradients = objective(trials)
     unexplained = np.nan_to_num(values - value - (trials - x) @ gradient, posinf=0, neginf=0)
     changes = np.nan_to_num(gradients - gradient, posinf=0, neginf=0)
@@ -104,10 +106,13 @@ def _differences(
     steps = np.full(size, 1e-4 if central else 1e-7)
     falls, errors = np.zeros((size, size)), np.zeros((size, size))
     best, ceiling = np.full(size, np.inf), np.ones(size)
-    todo, loudness = np.arange(size), np.linalg.norm(noise)
+    todo = np.arange(size)
+    # A step that is long beside the point rounds more coarsely than the point does.
+    lengths = np.max(np.abs(axes) / _magnitudes(x, axes)[:, None], axis=0)
     for _ in range(12):
         step = steps[todo]
-        moves = step[:, None] * axes.T[todo]
+        moves, coarseness = step[:, None] * axes.T[todo], 1 + step * lengths[todo]
+        loudness = np.linalg.norm(noise) * coarseness
         values, gradients = objective(x + np.concatenate([moves, -moves]) if central else x + moves)
         changes = np.where(np.isfinite(values)[:, None], gradients @ axes - slope, np.nan)
         up, down = changes[: len(todo)], changes[len(todo) :] if central else -changes
@@ -123,7 +128,9 @@ def _differences(
         better = (badness < best[todo]) | (np.isfinite(badness) & (best[todo] >= 1))
         kept = todo[better]
         best[kept], falls[kept] = badness[better], rows[better]
-        errors[kept] = (np.minimum(bent, 1)[:, None] * np.abs(rows) + noise / step[:, None])[better]
+        errors[kept] = (
+            np.minimum(bent, 1)[:, None] * np.abs(rows) + np.outer(coarseness / step, noise)
+        )[better]
 
         factor = np.clip(np.cbrt((faint + 1e-12) / (2 * bent + 1e-300)), 1e-3, 1e3)
         factor = np.where(np.isfinite(badness) & (bent < 1), factor, 1e-2)

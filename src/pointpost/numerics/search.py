@@ -224,7 +224,7 @@ class _Search:
         return point
 
     def conclude(self) -> Maximum:
-        spike = self._spikes[0] if self._spikes else None
+        spike = max(self._spikes, key=lambda end: end.value, default=None)
         best = self._best
         tied = [end for end in self._ends if _tied(end, best, _TIE)]
         strict = _distinct([end for end in tied if _is_regular(end)])
@@ -237,6 +237,9 @@ class _Search:
             self._spikes.append(found.top)
             self._ends = [end for end in self._ends if end not in tied]
             return self.conclude() if self._ends else found
+        if spike is not None and not _is_regular(best) and spike.value < best.value:
+            # Far out on a ridge, rounding looks like a spike, though never a higher one.
+            spike = None
         if spike is not None and (found.status is not Status.OK or _is_flat(found)):
             return Maximum(spike, Status.UNBOUNDED)
         lower = [end for end in self._ends if _is_regular(end) and end.value < best.value - 1e-3]
