@@ -3,6 +3,7 @@ from . import testing as testing
 from .analyses.compare import compare as compare
 from .analyses.fit import fit_map as fit_map
 from .analyses.fit import fit_mle as fit_mle
+from .analyses.study import study as study
 from .errors import PointpostError as PointpostError
 from .model.problem import Problem as Problem
 from .numerics.status import Status as Status
@@ -11,3 +12,4 @@ from .results.findings import Finding as Finding
 from .results.fit import Fit as Fit
 from .results.report import report as report
 from .results.storage import load as load
+from .results.study import Study as Study

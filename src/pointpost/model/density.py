@@ -58,8 +58,8 @@ class Density:
         terms = np.full((len(points), len(self.weights)), np.nan)
         return *self._run(points, weights, terms), terms
 
-    def across(self, datasets: Sequence[Sequence[np.ndarray]]) -> Objectives:
-        """This density for each of many data sets, which list their observed arrays in order."""
+    def stacked(self, datasets: Sequence[Sequence[np.ndarray]]) -> dict[int, np.ndarray]:
+        """For `across`. Each data set lists its observed arrays in order."""
         data = self._kernel.data
         fresh = zip(*(data.refresh(*observed) for observed in datasets), strict=True)
         stacks = {}
@@ -68,6 +68,10 @@ class Density:
             stack = self._checked(np.array(values), (len(datasets), *like.shape), like.dtype)
             # Each data set must lie in memory as the compiled code reads it.
             stacks[index] = stack.mT.copy() if is_column_major(like.shape) else stack
+        return stacks
+
+    def across(self, stacks: Mapping[int, np.ndarray]) -> Objectives:
+        """This density for each of many data sets."""
 
         def objectives(points: Array, rows: np.ndarray) -> tuple[Array, Array]:
             own = {index: stack[rows] for index, stack in stacks.items()}

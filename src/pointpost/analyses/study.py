@@ -1,0 +1,272 @@
+"""Simulate from a model, refit it, and repeat: how each estimator behaves for this design."""
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import replace
+from hashlib import sha256
+from importlib.metadata import version
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import psutil
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from pointpost.analyses.call import Call, SamplingOptions, one_thread
+from pointpost.analyses.checkpoint import Checkpoint
+from pointpost.analyses.fit import Interval, check_interval
+from pointpost.analyses.study_findings import design_findings, study_findings
+from pointpost.analyses.workers import LocalWorkers, on_executor
+from pointpost.errors import PointpostError, unknown_name
+from pointpost.estimators.design import Design
+from pointpost.estimators.point import estimate
+from pointpost.estimators.posterior import refuse_too_large
+from pointpost.estimators.replicates import Replicates
+from pointpost.model.problem import Problem
+from pointpost.model.simulate import Simulator, model_hash, simulable_names
+from pointpost.model.truth import checked_truth
+from pointpost.model.variables import Values
+from pointpost.numerics.landscape import scatter
+from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.results.files import PathLike
+from pointpost.results.findings import name_list
+from pointpost.results.replicates import ESTIMATORS, Records, blank
+from pointpost.results.study import Study
+
+type Truth = Mapping[str, Any] | Literal["mle", "prior"]
+
+# What a replicate's records and their summary take, for each estimator and label.
+_BYTES_PER_CELL = 100
+
+
+def study(
+    model: Any = None,
+    truth: Truth = "mle",
+    *,
+    replicates: int = 1000,
+    estimators: Iterable[str] = ESTIMATORS,
+    interval: Interval = "profile",
+    executor: Executor | None = None,
+    checkpoint: PathLike | None = None,
+    **options: Unpack[SamplingOptions],
+) -> Study:
+    """The bias, RMSE, coverage and interval width of the MLE, the MAP and the posterior mean.
+
+    `truth` is a dict with a value for each parameter, "mle" for a parametric bootstrap, or
+    "prior" to draw it anew each time and rank it among the draws. Latents are redrawn, and
+    predictors stay as they are. `interval` is the MLE's; the MAP's is its Laplace approximation.
+
+    Replicates run on `cores` local processes, by default all, or on `executor`. The numbers are
+    the same either way. `checkpoint` is a folder from which a study resumes, or grows.
+    """
+    chosen = _checked_estimators(estimators)
+    _check_arguments(truth, replicates, interval, executor, checkpoint)
+    folder = None if checkpoint is None else Checkpoint(checkpoint)
+    if folder and folder.manifest and options.get("random_seed") is None:
+        options["random_seed"] = folder.manifest["options"].get("random_seed")
+    call = Call.of(model, options)
+    call = replace(call, problem=(problem := _studied(call.problem)))
+    problem.require_likelihood()
+    _refuse_too_large(call, replicates, chosen)
+
+    kind = truth if isinstance(truth, str) else "given"
+    values = None if isinstance(truth, str) else checked_truth(problem, truth)
+    stand_in = {name: problem.example[name] for name in problem.names("parameter")}
+    Simulator(problem, stand_in if kind == "mle" else values).check(any_values=kind == "mle")
+    settings = {"truth": kind, "estimators": list(chosen)}
+    settings |= {"interval": interval or "profile"} if "mle" in chosen else {}
+    settings |= call.sampling_options() if "posterior" in chosen else {}
+    if folder:
+        folder.require_options(_options(call, settings))
+        folder.require_model(_identity(problem))
+
+    # Each replicate keeps to one core, and the cores go to different replicates.
+    sampling = replace(call.sampling, cores=1)
+    design = Design(
+        problem,
+        values,
+        chosen,
+        interval or "profile",
+        call.ci_prob,
+        call.ci_kind,
+        sampling,
+        call.seed,
+    )
+    workers = LocalWorkers(call.sampling.cores)
+    if executor is None and not (folder and folder.manifest):
+        workers.start_for(replicates * design.seconds)
+    with call.working("Compiling the model, and trying a few replicates"):
+        if kind == "mle":
+            design = replace(design, truth=_fitted_truth(problem))
+            Simulator(problem, design.truth).check()
+        run = Replicates(design)
+        provenance = call.provenance(**settings, replicates=int(replicates))
+        if folder:
+            folder.require_probes(probes := _probes(run))
+            folder.begin(
+                options=_options(call, settings),
+                model=_identity(problem),
+                probes=probes,
+                versions=provenance.versions,
+            )
+    with one_thread():
+        records = _gather(call, run, replicates, folder, executor or workers)
+
+    result = Study.build(problem.entries.layout, records, problem.is_fitted, provenance)
+    same_versions = not folder or folder.manifest["versions"] == provenance.versions
+    result.findings += [*study_findings(result), *design_findings(problem, truth, same_versions)]
+    return result
+
+
+def _gather(
+    call: Call,
+    run: Replicates,
+    replicates: int,
+    folder: Checkpoint | None,
+    workers: Executor | LocalWorkers,
+) -> Records:
+    """Every replicate has its own row, so none can be counted twice."""
+    records = blank(replicates, len(run.design.estimators), len(call.problem.is_fitted))
+    done = np.zeros(replicates, bool)
+
+    def keep(numbers: range, batch: Records) -> None:
+        for name, values in batch.items():
+            records[name][numbers.start : numbers.stop] = values
+        done[numbers.start : numbers.stop] = True
+
+    for stored in folder.batches(records) if folder else ():
+        keep(*stored)
+    if done.all():
+        return records
+
+    console = Console(stderr=True)
+    shown = call.progressbar and (console.is_terminal or console.is_jupyter)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not shown) as progress:
+        task = progress.add_task("Replicates", total=replicates, completed=int(done.sum()))
+        size = run.pilot().batch_size
+        batches = [range(replicates)[start : start + size] for start in range(0, replicates, size)]
+        batches = [numbers for numbers in batches if not done[numbers].all()]
+        finished = (
+            workers.run(run, batches)
+            if isinstance(workers, LocalWorkers)
+            else on_executor(workers, run, batches, call.sampling.cores)
+        )
+        with closing(finished):
+            for numbers, batch in finished:
+                keep(numbers, batch)
+                if folder:
+                    folder.add(numbers, batch)
+                progress.update(task, completed=int(done.sum()))
+    return records
+
+
+def _checked_estimators(estimators: Iterable[str]) -> tuple[str, ...]:
+    names = list(estimators) if not isinstance(estimators, str | None) else [estimators]
+    for name in names:
+        if name not in ESTIMATORS:
+            raise unknown_name(name, ESTIMATORS, "estimators")
+    if not names:
+        raise PointpostError(f"estimators is empty. Choose from {list(ESTIMATORS)}.")
+    return tuple(name for name in ESTIMATORS if name in names)
+
+
+def _check_arguments(
+    truth: object, replicates: object, interval: object, executor: object, checkpoint: object
+) -> None:
+    check_interval(interval)
+    if not (isinstance(truth, Mapping) or (isinstance(truth, str) and truth in ("mle", "prior"))):
+        raise PointpostError(
+            f'truth must be a dict of parameter values, "mle" or "prior", not {truth!r}.'
+        )
+    if (
+        isinstance(replicates, bool)
+        or not isinstance(replicates, int | np.integer)
+        or replicates < 1
+    ):
+        raise PointpostError(f"replicates must be a whole number from 1 up, not {replicates!r}.")
+    if executor is not None and not isinstance(executor, Executor):
+        raise PointpostError(
+            f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}. "
+            "For Dask, pass client.get_executor()."
+        )
+    if checkpoint is not None and not isinstance(checkpoint, str | os.PathLike):
+        raise PointpostError(f"checkpoint must be the path of a folder, not {checkpoint!r}.")
+
+
+def _studied(problem: Problem) -> Problem:
+    """The problem with only the rows that have a true value."""
+    names = simulable_names(problem)
+    if problem.var_names and (others := [n for n in problem.var_names if n not in names]):
+        raise PointpostError(
+            f"A study has no true value for {name_list(others)}, which the data or a dropped "
+            "variable move. Leave them out of var_names."
+        )
+    return Problem.of(problem, var_names=names)
+
+
+def _refuse_too_large(call: Call, replicates: int, estimators: tuple[str, ...]) -> None:
+    if "posterior" in estimators:
+        refuse_too_large(call.problem, call.sampling)
+    needed = int(replicates) * len(estimators) * len(call.problem.is_fitted) * _BYTES_PER_CELL
+    if needed > (memory := psutil.virtual_memory().total):
+        raise PointpostError(
+            f"These replicates need about {needed / 1e9:,.0f} GB, and the machine has "
+            f"{memory / 1e9:,.0f}. Ask for fewer, or for fewer variables in var_names."
+        )
+
+
+def _fitted_truth(problem: Problem) -> Values:
+    """The MLE, exactly on any edge that it reaches."""
+    names = problem.names("parameter")
+    parameters = Problem.of(problem, var_names=names)
+    found, layout = estimate(parameters, prior=0.0), parameters.entries.layout
+    status = found.verdict.status
+    if (absent := np.isin(status, NO_ESTIMATE)).any():
+        first = int(absent.argmax())
+        raise PointpostError(
+            f'truth="mle" needs an MLE, and that of {layout.labels[first]} is {status[first]}. '
+            'pp.fit_mle says why. Give truth a dict, such as pp.fit_map(model).point, or "prior".'
+        )
+    edges, on_edge = layout.split(found.verdict.estimate), layout.split(status == Status.BOUNDARY)
+    return {
+        name: np.where(on_edge[name], edges[name], found.natural[name]).astype(
+            problem.example[name].dtype
+        )
+        for name in names
+    }
+
+
+def _options(call: Call, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {"random_seed": call.seed, "ci_prob": call.ci_prob, **settings}
+
+
+def _identity(problem: Problem) -> dict[str, Any]:
+    """What a checkpoint can be told by before anything is compiled."""
+    observed = b"".join(np.asarray(values, "<f8").tobytes() for values in problem.observed.values())
+    readers = ", ".join(f"{name} {version(name)}" for name in ("pointpost", "pymc", "pytensor"))
+    return {
+        "roles": {name: role.kind for name, role in problem.roles.items()},
+        "rows": {name: [*problem.entries.shape(name)] for name in problem.entries.parents},
+        "observed": sha256(observed).hexdigest(),
+        f"graph in {readers}": model_hash(problem),
+    }
+
+
+@np.errstate(all="ignore")
+def _probes(run: Replicates) -> dict[str, list[float]]:
+    """The truth, and weighted sums of the density and of the first data sets."""
+    problem, truth = run.design.problem, run.design.truth or {}
+    moves = np.array([scatter(len(problem.start), seed) * 0.1**seed for seed in range(3)])
+    points = problem.start + moves * ~problem.variables.discrete
+    values, _, terms = problem.density(prior=1.0).evaluate(points)
+    entries, datasets = run.simulate(range(3))
+    simulated = [array for dataset in datasets.values() for array in dataset.observed.values()]
+    probes = {
+        "truth": np.concatenate([np.empty(0), *map(np.ravel, truth.values())]),
+        "density": np.append(values, terms @ scatter(terms.shape[1])),
+        "simulated": [np.ravel(array) @ scatter(array.size) for array in [entries, *simulated]],
+    }
+    return {name: np.nan_to_num(v, posinf=0, neginf=0).tolist() for name, v in probes.items()}

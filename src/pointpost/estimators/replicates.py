@@ -1,0 +1,204 @@
+"""Simulate a batch of replicates, and fit each in every way that a study asks for."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from pointpost.estimators import summary
+from pointpost.estimators.design import PRIOR_WEIGHTS, Design
+from pointpost.estimators.point import PointEstimate
+from pointpost.estimators.posterior import sample
+from pointpost.estimators.propriety import improper_entries
+from pointpost.estimators.refit import Batch, Dataset, Plain, Refit, survey
+from pointpost.estimators.surface import Surface
+from pointpost.model.replica import Replica
+from pointpost.model.simulate import Simulator
+from pointpost.model.start import finite_start
+from pointpost.model.variables import Values
+from pointpost.numerics import performance
+from pointpost.numerics.integrate import Intractable
+from pointpost.numerics.objective import Array
+from pointpost.results import replicates
+from pointpost.results.replicates import STATUSES, Records
+
+PILOT_REPLICATES = 6
+
+# Each replicate has a random stream for each of these.
+_DATA, _SAMPLER = range(2)
+
+# A logarithm this far from the model's own start may stand for an edge, where a climb stalls.
+_NEAR_AN_EDGE = 12.0
+
+_CODES = {status: code for code, status in enumerate(STATUSES)}
+
+
+class Replicates:
+    """The numbers of a replicate depend on the design and on its own number alone."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, problem = design, design.problem
+        self._simulate = Simulator(problem, design.truth)
+        with suppress(Intractable):
+            # The latents' structure is learnt once, and from the same data in every worker.
+            Surface(problem, 1.0)
+        self._replica = Replica(problem)
+        self._refits: dict[str, Refit] = {}
+
+    def pilot(self) -> Design:
+        """Complete the design with what the first few replicates show."""
+        datasets = [*self.simulate(range(PILOT_REPLICATES))[1].values()]
+        terrains = {
+            name: survey(self._replica, PRIOR_WEIGHTS[name], datasets)
+            for name in self.design.points
+        }
+        self.design = replace(self.design, terrains=terrains)
+        return self.design
+
+    @np.errstate(all="ignore")
+    def __call__(self, numbers: range) -> Records:
+        design = self.design
+        records = replicates.blank(
+            len(numbers), len(design.estimators), len(self._replica.is_fitted)
+        )
+        truth, datasets = self.simulate(numbers)
+        records["truth"][list(datasets)] = truth
+        batch = Batch(design.problem.density(), [*datasets.values()])
+        for name in design.points:
+            if name not in self._refits:
+                self._refits[name] = Refit(
+                    self._replica, PRIOR_WEIGHTS[name], design.terrains[name]
+                )
+            plains = self._refits[name].together(batch)
+            for (row, dataset), plain in zip(datasets.items(), plains, strict=True):
+                self._fit(records, row, numbers[row], name, dataset, plain)
+        return records
+
+    @np.errstate(all="ignore")
+    def simulate(self, numbers: range) -> tuple[Array, dict[int, Dataset]]:
+        """The true entries and the data of the replicates that could be simulated, by position."""
+        problem = self.design.problem
+        drawn = {
+            row: values
+            for row, number in enumerate(numbers)
+            if (values := self._simulate(self.design.stream(number, _DATA))) is not None
+        }
+        if not drawn:
+            return np.empty((0, len(problem.is_fitted))), {}
+        stacked = {
+            n: np.array([values[n] for values in drawn.values()]) for n in problem.coordinates
+        }
+        return problem.entries(stacked), {
+            row: Dataset({name: values[name] for name in problem.observed}, start)
+            for (row, values), start in zip(drawn.items(), self._starts(stacked), strict=True)
+        }
+
+    def _starts(self, truth: Values) -> Array:
+        """The truth, drawn back from any edge. Continuous latents are no part of a fit's start."""
+        problem = self.design.problem
+        variables = problem.variables
+        points = variables.unconstrained(truth)
+        at_edge = variables.logarithmic & (np.abs(points) > _NEAR_AN_EDGE)
+        at_edge &= np.abs(points - problem.start) > _NEAR_AN_EDGE
+        latent = variables.mask(lambda name: problem.roles[name].kind == "latent")
+        unusable = ~np.isfinite(points) | at_edge | (latent & ~variables.discrete)
+        return np.where(unusable, problem.start, points)
+
+    def _fit(
+        self, records: Records, row: int, number: int, name: str, data: Dataset, plain: Plain | None
+    ) -> None:
+        design = self.design
+        profiled = name == "mle" and design.interval == "profile"
+        sampled = name == "map" and design.samples
+        found = None
+        if plain is None or profiled or sampled:
+            found = self._refits[name].alone(data if plain else self._startable(data), plain)
+        if name in design.estimators:
+            at = (row, design.estimators.index(name))
+            if plain is not None:
+                estimate, se = plain.estimate, plain.se
+                records["status"][at] = _CODES["ok"]
+            else:
+                assert found is not None
+                estimate, se, records["status"][at] = _verdict(found)
+            reach = ndtri(0.5 + design.ci_prob / 2) * se
+            limits = estimate - reach, estimate + reach
+            if found is not None and profiled:
+                limits = found.profile_limits(design.ci_prob)
+            records["estimate"][at] = estimate
+            records["lower"][at], records["upper"][at] = limits
+        if found is not None and sampled:
+            self._sample(records, row, found, design.stream(number, _SAMPLER))
+
+    def _startable(self, data: Dataset) -> Dataset:
+        """The data have a density at the truth, but may have none at a start beside it."""
+        problem = self.design.problem
+        density = problem.density(1.0, observed=data.observed)
+        start = finite_start(density, problem.variables, data.start, set())
+        return data if start is None else Dataset(data.observed, start)
+
+    def _sample(
+        self, records: Records, row: int, mode: PointEstimate, rng: np.random.Generator
+    ) -> None:
+        design, replica = self.design, self._replica
+        sampling, at = design.sampling, (row, design.estimators.index("posterior"))
+        if improper_entries(mode).any():
+            records["status"][at] = _CODES["improper"]
+            return
+        try:
+            seed = int(rng.integers(2**62))
+            posterior = sample(replica, mode, sampling, seed, observed=replica.observed)
+        except RuntimeError:
+            records["status"][at] = _CODES["failed"]
+            return
+        draws = posterior.entries
+        described = summary.describe(draws, design.ci_prob, design.ci_kind)
+        for name, column in {"estimate": "mean", "lower": "ci_lower", "upper": "ci_upper"}.items():
+            records[name][at] = described[column]
+        records["rank"][row] = performance.ranks(
+            records["truth"][row],
+            draws.reshape(-1, draws.shape[-1]),
+            replicates.ranked_draws(sampling.draws, sampling.chains),
+            rng,
+        )
+        ess, r_hat = _mixing(draws[..., replica.is_fitted] if replica.is_fitted.any() else draws)
+        divergent = np.mean(posterior.statistics.get("diverging", 0.0))
+        records["ess"][row], records["r_hat"][row], records["divergent"][row] = (
+            ess,
+            r_hat,
+            divergent,
+        )
+        status = "unconverged" if r_hat > replicates.MOST_R_HAT else "ok"
+        status = "divergent" if divergent > replicates.MOST_DIVERGENT else status
+        finite = np.isfinite(described["mean"])
+        records["status"][at] = np.where(finite, _CODES[status], _CODES["undetermined"])
+
+
+def _verdict(found: PointEstimate) -> tuple[Array, Array, np.ndarray]:
+    """Estimates, standard errors and status codes.
+
+    An estimate on an edge or a kink has no standard error. Its Wald interval is then the point
+    itself, which counts against coverage as p ± 0 does for a coin that shows only heads.
+    """
+    verdict, fitted = found.verdict, found.problem.is_fitted
+    status = np.array([_CODES[status] for status in verdict.status])
+    status[~fitted & ~np.isfinite(verdict.estimate)] = _CODES["undetermined"]
+    pointlike = fitted & np.isfinite(verdict.estimate) & np.isnan(verdict.se)
+    return verdict.estimate, np.where(pointlike, 0.0, verdict.se), status
+
+
+def _mixing(draws: Array) -> tuple[float, float]:
+    """The least bulk ESS and the greatest split R-hat, from one rank normalisation."""
+    pooled = draws.reshape(-1, draws.shape[-1]).T
+    pooled = pooled[np.ptp(pooled, axis=1) > 1e-14 * np.abs(pooled[:, 0])]
+    if not len(pooled):
+        return np.nan, np.nan
+    ranks = rankdata(pooled, axis=1).reshape(len(pooled), *draws.shape[:2])
+    scores = ndtri((ranks - 3 / 8) / (pooled.shape[1] + 1 / 4))
+    half = draws.shape[1] // 2
+    halves = np.concatenate([scores[..., :half], scores[..., -half:]], axis=1)
+    ess = array_stats.ess(scores, method="mean")
+    return float(np.min(ess)), float(np.max(array_stats.rhat(halves, method="identity")))
