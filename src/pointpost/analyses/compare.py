@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from pointpost.analyses import trace
+from pointpost.analyses import information, trace
 from pointpost.analyses.call import Call, SamplingOptions, one_thread
 from pointpost.analyses.compare_findings import comparison_findings
 from pointpost.analyses.fit import Interval, build_fit, check_interval, confirm
@@ -78,7 +78,7 @@ def compare(
         xr.DataTree(),
         comparison_findings(call, table, fits["mle"], fits["map"], posterior, improper),
         call.provenance(**call.sampling_options() | how, interval=fits["mle"].interval),
-        trace.groups(posterior, idata),
+        information.deferred(posterior, improper, call.seed) | trace.groups(posterior, idata),
     )
 
 

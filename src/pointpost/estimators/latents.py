@@ -36,6 +36,8 @@ class MarginalDensity:
         assert objective is not None
         self._objective: Objective = objective
         self.cost = objective.cost
+        # Where every latent is continuous, the sampler's coordinates are fitted to this.
+        self.smooth = None if indicators else continuous
         self.exact = continuous is None or continuous.exact
         steps = ["an exact sum over the indicators"] if indicators else []
         self.method = ", then ".join(steps + ([continuous.method] if continuous else []))
@@ -48,6 +50,13 @@ class MarginalDensity:
         if self._continuous:
             points = self._continuous.complete(points)
         return self._indicators.complete(points) if self._indicators else points
+
+    def draw(self, point: Array, count: int, rng: np.random.Generator) -> Array:
+        """Full flat vectors, with the latents drawn given one point and the data."""
+        points = np.repeat(point[None], count, axis=0)
+        if self._continuous:
+            points = self._continuous.draw(point, count, rng)
+        return self._indicators.draw(points, rng) if self._indicators else points
 
     def error(self, point: Array, axes: Array) -> Array:
         """How far exact integration would move the maximum. `axes` whiten the objective.

@@ -13,12 +13,14 @@ from scipy.linalg import helmert
 
 from pointpost.numerics.integrate import Intractable
 from pointpost.numerics.integrate.accuracy import hessian_holds, laplace_shortfall
+from pointpost.numerics.integrate.conditional import draw_latents
 from pointpost.numerics.integrate.hessians import SLOPE_STEP, bend_gradient, lengths_of
-from pointpost.numerics.integrate.joint import Joint
+from pointpost.numerics.integrate.joint import Joint, Mask
 from pointpost.numerics.integrate.modes import ModeFinder, Modes
 from pointpost.numerics.integrate.quadrature import Quadrature, default_order
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
+from pointpost.numerics.recentring import Pulls
 
 # Beyond this many scales from zero, rounding a latent disturbs the outer gradient.
 COARSE_LATENT = 300.0
@@ -74,6 +76,40 @@ class Marginal:
                 modes = self._find_modes(points[batch])
                 latents[batch] = np.where(np.isfinite(modes.values)[:, None], modes.latents, np.nan)
         return self._joint.assemble(points, latents[:, None])
+
+    def draw(self, point: Array, count: int, rng: np.random.Generator) -> Array:
+        """Full vectors, with the latents drawn given one outer point."""
+        with np.errstate(all="ignore"):
+            modes = self._find_modes(point[None])
+            return draw_latents(self._joint, self._structure, point, modes, self.exact, count, rng)
+
+    def laplace_draws(self, points: Array, rng: np.random.Generator) -> Array:
+        """A full vector for each point, with the latents drawn from their Gaussian at the mode."""
+        with np.errstate(all="ignore"):
+            modes = self._find_modes(points)
+            standard = rng.normal(size=(len(points), 1, self._structure.size))
+            moves = self._structure.cholesky.unwhiten(modes.factors, standard)
+            moves[np.isnan(modes.values)] = np.nan
+            return self._joint.assemble(points, modes.latents[:, None] + moves)
+
+    def pulls(self, points: Array, priors: list[tuple[Mask, slice]]) -> Pulls:
+        """What each latent's own prior does at its mode, and what all the other terms do.
+
+        `priors` pairs each variable's latents with the terms of its prior.
+        """
+        structure = self._structure
+        with np.errstate(all="ignore"):
+            modes = self._find_modes(points)
+            own, slopes = np.zeros((2, *modes.latents.shape))
+            for members, terms in priors:
+                _, slope, precision = structure.hessian.measure(
+                    self._joint.only(terms), points, modes.latents, modes.scales, self.exact
+                )
+                own += np.where(members, precision[:, : structure.size], 0)
+                slopes += np.where(members, slope, 0)
+            slopes[np.isnan(modes.values)] = np.nan
+            precisions = np.stack([own, modes.scales**-2 - own])
+        return Pulls(modes.latents, precisions, np.stack([slopes, -slopes]))
 
     def latent_scales(self, point: Array) -> Array:
         """Each latent's standard deviation given the outer point, from the curvature."""

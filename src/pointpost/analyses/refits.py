@@ -1,0 +1,120 @@
+"""The same problem fitted again and again, under other weights or another power of the prior."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pointpost.analyses.call import Call
+from pointpost.analyses.sampler_findings import sampler_findings
+from pointpost.errors import PointpostError
+from pointpost.estimators import summary
+from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.posterior import Posterior, refuse_too_large, sample
+from pointpost.estimators.tails import is_improper
+from pointpost.numerics.objective import Array
+from pointpost.results.findings import Finding, name_list
+
+MOST_POINTS = 1000
+
+_DESCRIBED = ("mean", "sd", "ci_lower", "ci_upper")
+
+
+@dataclass(frozen=True)
+class Refit:
+    """There is no `posterior` where it is improper."""
+
+    mode: PointEstimate
+    posterior: Posterior | None
+
+
+class Refits:
+    """Each refit starts from the fit to all the data, and leaves behind only its findings.
+
+    `where` names a refit in those findings, as `5` does in "At n = 5".
+    """
+
+    def __init__(self, call: Call, phrase: str) -> None:
+        call.problem.require_likelihood()
+        refuse_too_large(call.problem, call.sampling)
+        self._call, self._phrase = call, phrase
+        self._seeds = np.random.default_rng([call.seed, 2])
+        self._troubles: dict[str, list[tuple[str, Finding]]] = {}
+        with call.working("Compiling the model, and maximising"):
+            self.mode = estimate(call.problem, 1.0)
+
+    def at(self, where: str, weights: Array | None = None, prior: float = 1.0) -> Refit:
+        call, problem = self._call, self._call.problem
+        seed = int(self._seeds.integers(2**31))
+        mode = estimate(problem, prior, weights=weights, near=self.mode)
+        if is_improper(mode, prior, weights):
+            self._note(where, _IMPROPER)
+            return Refit(mode, None)
+        return Refit(mode, sample(problem, mode, call.sampling, seed, prior=prior, weights=weights))
+
+    def describe(self, where: str, refit: Refit) -> dict[str, Any]:
+        """The MAP's and the posterior's columns. Reasons to doubt the draws are noted."""
+        call, verdict = self._call, refit.mode.verdict
+        table = {"map": verdict.estimate, "map_status": verdict.status.astype(str)}
+        if refit.posterior is None:
+            names = (*_DESCRIBED, *(f"mcse_{n}" for n in ("mean", "sd", "ci")), "ess_bulk", "r_hat")
+            return table | dict.fromkeys(names, np.full(len(verdict.estimate), np.nan))
+        draws = refit.posterior.entries
+        described = summary.describe(draws, call.ci_prob, call.ci_kind)
+        diagnostics = self.check(where, refit.posterior)
+        tails = [(1 - call.ci_prob) / 2, (1 + call.ci_prob) / 2]
+        errors = [summary.monte_carlo_error(draws, "quantile", tail) for tail in tails]
+        return (
+            table
+            | {name: described[name] for name in _DESCRIBED}
+            | {name: diagnostics[name] for name in ("mcse_mean", "ess_bulk", "r_hat")}
+            | {"mcse_sd": summary.monte_carlo_error(draws, "sd"), "mcse_ci": np.fmax(*errors)}
+        )
+
+    def check(self, where: str, posterior: Posterior) -> dict[str, Array]:
+        diagnostics = summary.diagnose(posterior.entries)
+        labels, chains = posterior.problem.entries.layout.labels, len(posterior.entries)
+        for finding in sampler_findings(labels, diagnostics, posterior.statistics, chains):
+            self._note(where, finding)
+        return diagnostics
+
+    def findings(self) -> Iterator[Finding]:
+        """One for each kind of trouble, which lists where it arose and words the worst case."""
+        for code, cases in self._troubles.items():
+            where, worst = max(cases, key=lambda case: case[1].severity == "error")
+            labels = tuple(dict.fromkeys(label for _, case in cases for label in case.labels))
+            opening = self._phrase.format(name_list([place for place, _ in cases], 8))
+            if len(cases) > 1 and worst is not _IMPROPER:
+                opening += f" (figures for {where})"
+            message = f"{opening}: {worst.message[0].lower()}{worst.message[1:]}"
+            yield Finding(code, worst.severity, labels, message)
+
+    def _note(self, where: str, finding: Finding) -> None:
+        self._troubles.setdefault(finding.code, []).append((where, finding))
+
+
+_IMPROPER = Finding(
+    "improper_posterior",
+    "warning",
+    (),
+    "The posterior is improper, since neither the prior nor the data make it fall away fast "
+    "enough. Its numbers are missing there. A prior with lighter tails would give it some.",
+)
+
+
+def stacked(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def checked_grid(values: Any, name: str, example: str) -> Array:
+    """Distinct finite numbers, in rising order."""
+    try:
+        grid = np.array(values if np.ndim(values) else list(values), dtype=float)
+    except (TypeError, ValueError):
+        grid = np.empty(0)
+    if grid.ndim != 1 or not len(grid) or not np.isfinite(grid).all():
+        raise PointpostError(f"{name} takes a list of numbers, such as {example}, not {values!r}.")
+    if len(grid := np.unique(grid)) > MOST_POINTS:
+        raise PointpostError(f"There are {len(grid):,} {name}, and the limit is {MOST_POINTS:,}.")
+    return grid

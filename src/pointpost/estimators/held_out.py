@@ -1,0 +1,81 @@
+"""How well a set of points predicts the observations that a fit left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+
+from pointpost.model.forward import Forward, as_one_point
+from pointpost.model.problem import Problem
+from pointpost.model.rows import Rows
+from pointpost.numerics.objective import Array
+
+# Points are scored in batches of about this many terms, and means use at most this many in all.
+_BATCH, _FOR_MEANS = 1_000_000, 20_000_000
+_FEWEST_FOR_MEANS, _SIMULATED = 200, 2000
+
+
+class Scores(NamedTuple):
+    """For each observation: the log of its mean density, and the Monte Carlo variance of that."""
+
+    logs: Array
+    variances: Array
+
+
+class HeldOut:
+    """`held` marks the observations that were left out."""
+
+    def __init__(self, problem: Problem, rows: Rows, held: np.ndarray) -> None:
+        self._problem, self._density = problem, problem.density()
+        self._out = rows.weights(~held) == 0
+        self._terms = np.flatnonzero(self._out)
+        owners = (held.cumsum() - 1)[rows.of_term[self._terms]]
+        self._sums = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
+
+    def log_densities(self, points: Array) -> Array:
+        """(point, observation). Parameters that are invalid for an observation rule it out."""
+        terms = np.fmax(self._density.terms(points)[:, self._terms], -np.inf)
+        return (self._sums @ terms.T).T
+
+    @np.errstate(all="ignore")
+    def scores(self, points: Array) -> Scores:
+        first = second = np.full(self._sums.shape[0], -np.inf)
+        for batch in self._batches(points):
+            logs = self.log_densities(batch)
+            first = np.logaddexp(first, logsumexp(logs, axis=0))
+            second = np.logaddexp(second, logsumexp(2 * logs, axis=0))
+        variances = np.nan_to_num(np.exp(second - 2 * first) - 1 / len(points)).clip(0)
+        return Scores(first - np.log(len(points)), variances)
+
+    @np.errstate(all="ignore")
+    def errors(self, points: Array, rng: np.random.Generator) -> Array:
+        """Each held-out value less its predicted mean. NaN for a distribution with no mean."""
+        problem, forward = self._problem, Forward(self._problem.model)
+        points = points[:: -(-len(points) // max(_FOR_MEANS // len(self._out), _FEWEST_FOR_MEANS))]
+        totals = {name: np.zeros(data.shape) for name, data in problem.observed.items()}
+        for batch in self._batches(points):
+            known = problem.variables.natural(batch) | as_one_point(problem.observed)
+            for name in totals:
+                if (values := forward.expectation(name, known)) is None:
+                    count = _SIMULATED if len(points) == 1 else len(batch)
+                    values = self._simulated(forward, name, known, count, rng)
+                totals[name] += values.mean(axis=0) * len(batch) / len(points)
+        errors = [
+            np.ravel((data - totals[name])[out.reshape(problem.term_shapes[name])])
+            for name, data in problem.observed.items()
+            for out in [self._out[problem.terms[name]]]
+        ]
+        return np.concatenate([np.empty(0), *errors])
+
+    @staticmethod
+    def _simulated(
+        forward: Forward, name: str, known: dict, count: int, rng: np.random.Generator
+    ) -> Array:
+        try:
+            return forward.draw(name, known, count, rng)
+        except (NotImplementedError, ValueError):
+            return np.full(1, np.nan)
+
+    def _batches(self, points: Array) -> list[Array]:
+        return np.array_split(points, min(1 + len(points) * len(self._out) // _BATCH, len(points)))

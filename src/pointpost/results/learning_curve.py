@@ -1,0 +1,164 @@
+"""The MLE, the MAP and the posterior after the first n observations."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..numerics.status import NO_ESTIMATE, Status
+from ..render.charts import Chart, Figure, Mark, Panel, Rule
+from ..render.numbers import counted, rounded
+from . import paths
+from .base import Result
+from .columns import Column
+from .entry_figures import left_out
+from .findings import Finding, name_list
+from .layout import Layout
+
+
+def sizes_text(sizes: ArrayLike, chosen: ArrayLike) -> str:
+    """`n = 1 to 8 and 20`: runs of neighbours on the grid are joined."""
+    grid = np.asarray(sizes)
+    places = np.flatnonzero(np.isin(grid, chosen))
+    parts = []
+    for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1):
+        words = [f"{n:,}" for n in grid[run]]
+        parts += [f"{words[0]} to {words[-1]}"] if len(run) > 2 else words
+    return f"n = {name_list(parts, 8)}"
+
+
+class LearningCurve(Result):
+    """Rows are (n, label)."""
+
+    kind = "learning_curve"
+    title = "Learning curve"
+    columns = (
+        paths.value_column("mle", "MLE", "tight", scale="sd"),
+        Column("mle_status", "MLE status", "exact", kind="status"),
+        paths.value_column("map", "MAP", "tight", scale="sd"),
+        *paths.POSTERIOR_COLUMNS,
+    )
+    layout: Layout
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        return self.levels["n"]
+
+    @property
+    def agree_from(self) -> int | None:
+        """The least n from which both points stay within the tolerance of the posterior mean."""
+        agree = (np.fmax(*self._gaps.values()) <= self._tolerance).all(axis=1)
+        lasting = np.logical_and.accumulate(agree[::-1])[::-1]
+        return int(self.sizes[lasting][0]) if lasting.any() else None
+
+    @property
+    def no_mle_at(self) -> list[int]:
+        """The sizes at which some entry has no MLE."""
+        return self.sizes[np.isin(self.grid("mle_status"), NO_ESTIMATE).any(axis=1)].tolist()
+
+    @property
+    def _tolerance(self) -> float:
+        return self.provenance.options["tolerance"]
+
+    @cached_property
+    def _judged(self) -> NDArray[np.bool_]:
+        """The entries that are maximised, or all if none is."""
+        maximised = self.grid("mle_status")[-1] != Status.INTEGRATED
+        return maximised | ~maximised.any()
+
+    @cached_property
+    def _gaps(self) -> dict[str, paths.Floats]:
+        """In posterior sds, by size and judged entry. Infinite where an answer is missing."""
+        mean, sd = self.grid("mean"), self.grid("sd")
+        gaps = {}
+        for point in ("mle", "map"):
+            with np.errstate(all="ignore"):
+                apart = np.abs(self.grid(point) - mean)
+                gap = np.where(apart <= 1e-9 * np.abs(mean), 0, apart / sd)
+            gaps[point] = np.where(np.isnan(gap), np.inf, gap)[:, self._judged]
+        return gaps
+
+    def agreement(self) -> Finding:
+        if (n := self.agree_from) is not None:
+            message = (
+                f"From n = {n:,} on the three answers agree: both points lie within "
+                f"{self._tolerance:g} posterior sd of the posterior mean."
+            )
+            return Finding("agreement", "info", (), message)
+        last = np.fmax(*self._gaps.values())[-1]
+        labels = np.array(self.labels)[self._judged]
+        named = tuple(labels[last > self._tolerance].tolist())
+        detail = f"not all of them exist for {labels[last.argmax()]}"
+        if np.isfinite(last).all():
+            far = max(self._gaps, key=lambda point: self._gaps[point][-1].max())
+            detail = (
+                f"the {far.upper()} of {labels[last.argmax()]} is {rounded(last.max(), digits=2)} "
+                "posterior sd from the posterior mean"
+            )
+        message = f"At n = {self.sizes[-1]:,} the three answers still differ: {detail}."
+        return Finding("no_agreement", "info", named, message)
+
+    def headline(self) -> list[str]:
+        sentences = [self.agreement().message]
+        if missing := self.no_mle_at:
+            sentences.append(f"There is no complete MLE at {sizes_text(self.sizes, missing)}.")
+        return sentences
+
+    def importance(self) -> paths.Floats:
+        scores = np.full(len(self.labels), -1.0)
+        scores[self._judged] = np.fmax(*self._gaps.values()).clip(max=3).mean(axis=0)
+        return scores
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"map_status": self.column("map_status").tolist()}
+
+    def figures(self) -> list[Figure]:
+        shown = sorted(i for i in self.foremost(paths.MOST_PANELS) if self._judged[i])
+        curves = Chart(
+            "The three answers as data arrive",
+            "The band narrows as the posterior learns, while a point only moves. A point is "
+            "missing where it does not exist or lies off the scale."
+            + left_out(len(shown), len(self.labels), "those maximised, with the largest gaps"),
+            [self._panel(i) for i in shown],
+        )
+        marks: list[Mark] = [Rule("reference", y=self._tolerance, label="agreement")]
+        for point in ("mle", "map"):
+            marks += paths.point_marks(
+                point, 1.0 * self.sizes, self._gaps[point].max(axis=1).clip(0.01)
+            )
+        gaps = Chart(
+            "How far the points are from the posterior mean",
+            "The largest gap over all entries. Below the level line, the choice of answer hardly "
+            "matters. Gaps under 0.01 are drawn at 0.01.",
+            [Panel("", marks, "observations", "posterior sds", x_log=self._log, y_log=True)],
+        )
+        return [curves, gaps]
+
+    @property
+    def _log(self) -> bool:
+        return bool(self.sizes[-1] > 12 * self.sizes[0])
+
+    def _panel(self, i: int) -> Panel:
+        n = self.sizes.astype(float)
+        mle, mode, mean, lower, upper = (
+            self.grid(name)[:, i] for name in ("mle", "map", "mean", "ci_lower", "ci_upper")
+        )
+        marks = paths.posterior_marks(n, mean, lower, upper, self.provenance.ci_percent)
+        missing = self.sizes[np.isin(self.grid("mle_status")[:, i], NO_ESTIMATE)]
+        return Panel(
+            self.labels[i],
+            marks + paths.point_marks("mle", n, mle) + paths.point_marks("map", n, mode),
+            "observations",
+            note=f"No MLE at {sizes_text(self.sizes, missing)}." if len(missing) else "",
+            x_log=self._log,
+            y_limits=paths.window(lower, upper, mle, mode),
+        )
+
+    def methods(self) -> str:
+        order = "a random order" if self.provenance.options["shuffle"] else "the data's order"
+        return (
+            f"The model was fitted to the first n observations in {order}, at "
+            f"{counted(len(self.sizes), 'size')} up to {self.sizes[-1]:,}. "
+            + paths.sampling_sentence(self.provenance)
+        )

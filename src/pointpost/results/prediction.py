@@ -1,0 +1,151 @@
+"""Predictive distributions from the two points and from the posterior."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..render.axes import Axis
+from ..render.charts import (
+    Band,
+    Chart,
+    Estimates,
+    Figure,
+    Forest,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Series,
+)
+from ..render.numbers import counted, rounded
+from . import paths
+from .base import Result
+from .columns import Column
+from .entry_figures import MOST_ROWS, left_out
+from .layout import Layout
+
+ESTIMATORS: tuple[Series, ...] = ("mle", "map", "posterior")
+TITLES = {"mle": "Plug-in MLE", "map": "Plug-in MAP", "posterior": "Posterior predictive"}
+MOST_TARGETS = 4
+MOST_BAND_POINTS = 400
+FEWEST_BAND_POINTS = 5
+
+
+class Prediction(Result):
+    """Rows are (estimator, label). `details` names each target's predictor, if one moves it."""
+
+    kind = "prediction"
+    title = "Predictions"
+    columns = (
+        Column("mean", "mean", "monte_carlo", error="mcse_mean"),
+        Column("sd", "sd", "monte_carlo", error="mcse_sd", round_to="mcse_mean"),
+        Column("lower", "{ci} lower", "quantile", error="mcse_limit", round_to="mcse_mean"),
+        Column("upper", "{ci} upper", "quantile", error="mcse_limit", round_to="mcse_mean"),
+    )
+    layout: Layout
+
+    def widening(self) -> NDArray[np.float64]:
+        """For each label, the posterior predictive's sd over that of the plug-in MAP."""
+        _, mode, posterior = self.grid("sd")
+        return posterior / np.where(mode > 1e-9 * posterior, mode, np.nan)
+
+    def importance(self) -> NDArray[np.float64]:
+        return np.nan_to_num(self.widening())
+
+    def headline(self) -> list[str]:
+        ratios, sentences = self.widening(), []
+        if np.isfinite(ratios).any():
+            usual, most = np.nanmedian(ratios), np.nanmax(ratios)
+            extreme = f", and {most:.2f} times at {self.labels[np.nanargmax(ratios)]}"
+            typically = "typically " * (len(ratios) > 1)
+            sentences.append(
+                f"The posterior predictive is {typically}{usual:.2f} times as wide as the plug-in "
+                f"MAP's{extreme * bool(most > usual + 0.05)}."
+            )
+            if most > 1.05:
+                sentences.append("A point estimate leaves out its own uncertainty.")
+        else:
+            sentences.append(f"Predictions of {counted(len(self.labels), 'value')}.")
+        (mle, _, mean), sd = self.grid("mean"), self.grid("sd")[2]
+        gaps = np.abs(mle - mean) / np.where(sd > 0, sd, np.nan)
+        if np.isnan(self.grid("lower")[0]).all():
+            sentences.append("The MLE gives no prediction.")
+        elif (gaps > 1).any():
+            sentences.append(
+                f"At {self.labels[np.nanargmax(gaps)]} the MLE's prediction is "
+                f"{rounded(np.nanmax(gaps), digits=2)} predictive sds from the posterior's."
+            )
+        return sentences
+
+    def figures(self) -> list[Figure]:
+        figures: list[Figure] = []
+        for target, where in list(self.layout.slices.items())[:MOST_TARGETS]:
+            entries = np.arange(where.start, where.stop)
+            x = self.arrays.get(f"x:{target}")
+            if x is not None and len(np.unique(x)) >= FEWEST_BAND_POINTS:
+                figures += self._bands(target, entries, x)
+            else:
+                figures.append(self._forest(target, entries))
+        return figures
+
+    def _bands(self, target: str, entries: NDArray[np.intp], x: paths.Floats) -> list[Chart]:
+        order = np.unique(x, return_index=True)[1]
+        order = order[np.linspace(0, len(order) - 1, min(len(order), MOST_BAND_POINTS), dtype=int)]
+        x, ci, x_label = x[order], self.provenance.ci_percent, self.details[target]
+        mean, sd, lower, upper, inner_lower, inner_upper = (
+            self.grid(name)[:, entries[order]]
+            for name in ("mean", "sd", "lower", "upper", "mean_lower", "mean_upper")
+        )
+        data = self.arrays.get(f"data:{target}", np.empty((2, 0)))
+        # A wild MLE must not squash the other two.
+        tame = Axis.around([lower[1:], upper[1:], data[1]])
+        span, edges = tame.high - tame.low, np.array([lower[0], upper[0]])
+        near = edges[(edges > tame.low - span / 2) & (edges < tame.high + span / 2)]
+        axis = Axis.around([lower[1:], upper[1:], data[1], near])
+        panels = []
+        for i, series in enumerate(ESTIMATORS):
+            marks: list[Mark] = [Band(series, x, lower[i], upper[i])]
+            if series == "posterior":
+                marks.append(Band(series, x, inner_lower[i], inner_upper[i]))
+            marks.append(Line(series, x, mean[i], solid=True))
+            marks += [Points("data", data[0], data[1], cloud=data.shape[1] > 40)] * bool(data.size)
+            note = "No prediction: see the findings." * bool(np.isnan(lower[i]).all())
+            limits = (axis.low, axis.high)
+            panels.append(Panel(TITLES[series], marks, x_label, target, note, y_limits=limits))
+        caption = f"Each line is a predicted mean, and each band holds {ci} of new values."
+        if np.isfinite(inner_lower[2]).any():
+            caption += (
+                " The posterior's darker band is its uncertainty about the mean itself, which a "
+                "point estimate leaves out."
+            )
+        spreads = [Line(series, x, sd[i]) for i, series in enumerate(ESTIMATORS)]
+        top = 1.08 * np.fmax.reduce(sd.ravel(), initial=0)
+        widths = Chart(
+            f"How sure each prediction of {target} is",
+            "The gap between the posterior and a point is what that point does not know it does "
+            "not know. It widens where data are scarce.",
+            [Panel("", spreads, x_label, "predictive sd", y_limits=(0, top))],
+        )
+        return [Chart(f"Predictions of {target}", caption, panels), *[widths] * bool(top)]
+
+    def _forest(self, target: str, entries: NDArray[np.intp]) -> Forest:
+        rows = entries[np.linspace(0, len(entries) - 1, min(len(entries), MOST_ROWS), dtype=int)]
+        columns = [self.grid(name)[:, rows] for name in ("mean", "lower", "upper")]
+        return Forest(
+            f"Predictions of {target}",
+            f"Each marker is a predicted mean, and each bar holds {self.provenance.ci_percent} of "
+            "new values." + left_out(len(rows), len(entries), "evenly spaced"),
+            [self.labels[row] for row in rows],
+            [
+                Estimates(series, *(column[i] for column in columns))
+                for i, series in enumerate(ESTIMATORS)
+            ],
+            x_label=target,
+        )
+
+    def methods(self) -> str:
+        return (
+            "A plug-in prediction holds the parameters at a point estimate and averages over the "
+            "latent variables given the data. The posterior predictive averages over both. Each "
+            f"was summarised from {self.provenance.options['simulated']:,} simulated outcomes. "
+            + paths.sampling_sentence(self.provenance)
+        )
