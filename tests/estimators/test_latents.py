@@ -155,3 +155,27 @@ def test_counts_without_a_limit_are_refused_with_the_fix():
     problem = pp.Problem(model)
     with pytest.raises(Intractable, match=r"'counts'.*pm\.Truncated"):
         marginal(problem, problem.density())
+
+
+@both_forms
+def test_a_funnel_is_sampled_to_its_neck(centred):
+    y = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
+    se = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+    with pm.Model() as model:
+        pm.Normal("y", effects(pm.Flat("mu"), 8, centred, 10.0), se, observed=y)
+    result = pp.compare(model, interval="wald", random_seed=1, progressbar=False)
+    table = result.summary()
+
+    sd = np.linspace(0.005, 60, 6000)
+    weights = 1 / (se**2 + sd[:, None] ** 2)
+    mu = weights @ y / weights.sum(axis=1)
+    chances = stats.norm.pdf(y, mu[:, None], weights**-0.5).prod(axis=1) * stats.norm.pdf(sd, 0, 10)
+    chances /= np.sqrt(weights.sum(axis=1))
+    chances /= chances.sum()
+    first = mu + sd**2 * weights[:, 0] * (y[0] - mu)
+    for label, values in {"mu": mu, "sd": sd, "effect[0]": first}.items():
+        assert abs(table["mean"][label] - chances @ values) < 4 * table.mcse_mean[label]
+    in_neck = (result.idata.posterior["sd"] < 0.5).mean()
+    assert_allclose(in_neck, chances[sd < 0.5].sum(), rtol=0.25)
+    assert table.ess_bulk.min() > 1500
+    assert result.idata.sample_stats["diverging"].sum() <= 4

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pointpost.estimators.coordinates import best_coordinates
 from pointpost.estimators.nuts import Guide
 from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.surface import Surface
@@ -16,9 +17,16 @@ _NEGLIGIBLE = -6.0
 # The posterior sd of a log scale past which it makes a funnel, which no linear map straightens.
 _FUNNEL = 0.4
 
+# Under this strain, coordinates are near enough to independent to need little tuning.
+_RELAXED = 1.5
+
 
 def plain_guide(start: Array) -> Guide:
-    return Guide(Whitening(start, np.ones(len(start)), np.empty((len(start), 0))), trusted=False)
+    return Guide(_unchanged(start), trusted=False)
+
+
+def _unchanged(start: Array) -> Whitening:
+    return Whitening(start, np.ones(len(start)), np.empty((len(start), 0)))
 
 
 @np.errstate(all="ignore")
@@ -73,7 +81,11 @@ def _at_a_mode(surface: Surface, top: Climb) -> Guide:
     if not (ratios < 100).all():
         # Far from quadratic, one axis can be much too long. Tuning recovers better from short.
         axes = axes * 0.3
-    return Guide(_whitening(surface, top.point, axes, coupled=True), trusted)
+    linear = _whitening(surface, top.point, axes, coupled=True)
+    if surface.integral is None or surface.problem.variables.discrete.any():
+        return Guide(linear, trusted)
+    chosen, strain = best_coordinates(surface, top.point, axes, linear)
+    return Guide(chosen, trusted and strain < _RELAXED)
 
 
 def _whitening(surface: Surface, point: Array, axes: Array, coupled: bool) -> Whitening:
@@ -90,5 +102,5 @@ def _whitening(surface: Surface, point: Array, axes: Array, coupled: bool) -> Wh
             follow = jacobian(surface.complete, point[None], steps)[0].T[continuous] / 0.1
             dense[size:] = np.nan_to_num(follow[size:])
     if not (np.isfinite(centre).all() and np.isfinite(scales).all()):
-        return plain_guide(surface.problem.start[continuous]).whitening
+        return _unchanged(surface.problem.start[continuous])
     return Whitening(centre, scales, dense)

@@ -16,7 +16,9 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from pointpost.errors import PointpostError
 from pointpost.estimators.sampling import Sampling
 from pointpost.model.density import Density
+from pointpost.model.recentred import recentred_callback
 from pointpost.numerics.objective import Array, Objective
+from pointpost.numerics.recentring import Recentring
 from pointpost.numerics.whitening import Whitening
 
 # nutpie's names for its statistics, and the ones that ArviZ looks for.
@@ -37,7 +39,7 @@ _STATISTICS = {
 class Guide:
     """Where chains start and how they see the density. A `trusted` whitening needs little tuning."""
 
-    whitening: Whitening
+    whitening: Whitening | Recentring
     trusted: bool
 
     def tune(self, sampling: Sampling) -> int:
@@ -124,8 +126,14 @@ def _keep(size: int, _: int, position: Any, kept: Any, user_data: Any) -> int:
     return 0
 
 
-def _native_model(density: Density, whitening: Whitening, start: Callable[[int], Array]) -> Any:
-    size, callback = len(whitening.centre), density.callback(whitening)
+def _native_model(
+    density: Density, whitening: Whitening | Recentring, start: Callable[[int], Array]
+) -> Any:
+    size = len(whitening.centre)
+    if isinstance(whitening, Recentring):
+        callback = recentred_callback(density, whitening)
+    else:
+        callback = density.callback(whitening)
     return CompiledPyMCModel(
         dims={},
         compiled_logp_func=callback,

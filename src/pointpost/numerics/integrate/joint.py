@@ -1,5 +1,6 @@
 """A density seen as a function of outer and of latent coordinates."""
 
+from copy import copy
 from typing import Protocol
 
 import numba
@@ -26,9 +27,17 @@ class Joint:
     def __init__(self, density: Density, is_latent: Mask) -> None:
         self.density = density
         self.weights = np.asarray(density.weights, dtype=float)
+        self._override: Array | None = None
         self.size = len(is_latent)
         self.latent = _selector(np.flatnonzero(is_latent))
         self.outer = _selector(np.flatnonzero(~is_latent))
+
+    def only(self, terms: slice) -> "Joint":
+        """The same with every other term switched off."""
+        other = copy(self)
+        other.weights = other._override = np.zeros(len(self.weights))
+        other.weights[terms] = self.weights[terms]
+        return other
 
     def assemble(self, outer: Array, latents: Array) -> Array:
         """The full vectors, (k * m, p + n)."""
@@ -42,14 +51,15 @@ class Joint:
     ) -> tuple[Array, Array]:
         """Values (k, m) and full gradients (k, m, p + n), under weights (k, m, terms)."""
         shape = latents.shape[:2]
-        if weights is not None:
-            weights = weights.reshape(-1, len(self.weights))
+        weights = self._override if weights is None else weights.reshape(-1, len(self.weights))
         values, gradients = self.density(self.assemble(outer, latents), weights)
         return values.reshape(shape), gradients.reshape(*shape, -1)
 
     def evaluate(self, outer: Array, latents: Array) -> tuple[Array, Array, Array]:
         shape = latents.shape[:2]
-        values, gradients, terms = self.density.evaluate(self.assemble(outer, latents))
+        values, gradients, terms = self.density.evaluate(
+            self.assemble(outer, latents), self._override
+        )
         return values.reshape(shape), gradients.reshape(*shape, -1), terms.reshape(*shape, -1)
 
     def terms(self, outer: Array, latents: Array) -> Array:

@@ -1,0 +1,72 @@
+"""The compiled density behind a `Recentring`, as one native function for nutpie."""
+
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from pointpost.model.density import Callback, Density
+from pointpost.model.kernel import _SIGNATURE, _address, _pointer
+from pointpost.numerics.recentring import WORK_ROWS, Recentring, carry_back, place
+from pointpost.numerics.whitening import Whitening
+
+# The table holds these, and then the address of each of the map's arrays.
+KERNEL, KERNEL_TABLE, OUTER, KINDS, ARRAYS = range(5)
+
+
+def recentred_callback(density: Density, recentring: Recentring) -> Callback:
+    size, arrays = len(recentring.centre), recentring.arrays
+    inner = density.callback(Whitening(np.zeros(size), np.ones(size), np.empty((size, 0))))
+    slots = [
+        inner.address,
+        inner.table.ctypes.data,
+        len(recentring.axes),
+        recentring.powers.shape[1],
+    ]
+    table = np.array(slots + [array.ctypes.data for array in arrays], np.int64)
+    return Callback(_compiled().address, table, (inner, arrays))
+
+
+@cache
+def _compiled() -> Any:
+    return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(_density)
+
+
+def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:
+    table = numba.carray(user_data, ARRAYS + 7, np.int64)
+    total, outer = np.int64(size), table[OUTER]
+    count = total - outer
+    arrays = (
+        numba.carray(_pointer(table[ARRAYS]), total, np.float64),
+        numba.carray(_pointer(table[ARRAYS + 1]), (outer, outer), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 2]), (4, table[KINDS], outer), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 3]), (2, count), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 4]), (2, 1 + outer, count), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 5]), count, np.float64),
+        numba.carray(_pointer(table[ARRAYS + 6]), count, np.intp),
+    )
+    z, gradient = numba.carray(position, total), numba.carray(slopes, total)
+    point, work = np.empty(total), np.empty((WORK_ROWS, count))
+    log_jacobian, growths = place(z, point, work, *arrays)
+    where = np.int64(point.ctypes.data), _address(slopes), _address(value)
+    status = _call(table[KERNEL], total, *where, table[KERNEL_TABLE])
+    value[0] += log_jacobian
+    carry_back(z, gradient, work, growths, *arrays)
+    # Reading `point` here also keeps it alive through the call.
+    return status if np.isfinite(value[0] + gradient[0] + point[0]) else 4
+
+
+@numba.extending.intrinsic
+def _call(_: Any, function: Any, size: Any, point: Any, slopes: Any, value: Any, table: Any) -> Any:
+    """Call a kernel by its address, which numba could not cache as a global."""
+
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, pointer = ir.IntType(64), ir.IntType(8).as_pointer()
+        prototype = ir.FunctionType(word, [word, *[pointer] * 4]).as_pointer()
+        pointers = [builder.inttoptr(address, pointer) for address in arguments[2:]]
+        return builder.call(builder.inttoptr(arguments[0], prototype), [arguments[1], *pointers])
+
+    return types.int64(*[types.int64] * 6), codegen
