@@ -27,8 +27,10 @@ STAR = "M0-6L1.6-2L6-2L2.5 1L4 5L0 2.6L-4 5L-2.5 1L-6-2L-1.6-2Z"
 PLUS = "M-1.5-5h3v3.5h3.5v3h-3.5v3.5h-3v-3.5h-3.5v-3h3.5Z"
 
 STYLES = {
-    "mle": Style("MLE", "#d55e00", "#f5924a", "^", "M0-5.2L5 3.8H-5Z", (6, 2.5)),
-    "map": Style("MAP", "#009e73", "#3fd0a4", "D", "M0-5L5 0L0 5L-5 0Z", (6, 2.5, 1.5, 2.5)),
+    "mle": Style("MLE", "#d55e00", "#f5924a", "^", "M0-6.4L6.4 4.4H-6.4Z", (6, 2.5)),
+    "map": Style(
+        "MAP", "#009e73", "#3fd0a4", "D", "M0-4.6L4.6 0L0 4.6L-4.6 0Z", (6, 2.5, 1.5, 2.5)
+    ),
     "posterior": Style("posterior", "#0072b2", "#56b4e9", "o", CIRCLE),
     "prior": Style("prior", "#74777d", "#a3a8b1", "s", SQUARE, (1.5, 2.5)),
     "data": Style("data", "#24272c", "#e4e6ea", "P", PLUS),

@@ -16,7 +16,7 @@ STATUS_WORDS: dict[str, str] = {
     Status.INFINITE: "infinite",
     Status.UNIDENTIFIED: "unidentified",
     Status.UNBOUNDED: "unbounded",
-    Status.INTEGRATED: "integrated out",
+    Status.INTEGRATED: "integrated",
     Status.UNDETERMINED: "undetermined",
 }
 STATUS_MEANINGS: dict[str, str] = {
@@ -25,7 +25,7 @@ STATUS_MEANINGS: dict[str, str] = {
     Status.INFINITE: "the fit keeps improving as the value runs off",
     Status.UNIDENTIFIED: "many values fit equally well",
     Status.UNBOUNDED: "the objective rises without limit",
-    Status.INTEGRATED: "not maximised, so the value is its conditional mode",
+    Status.INTEGRATED: "averaged over instead of maximised, so the value is a conditional mode",
     Status.UNDETERMINED: "no answer could be verified",
 }
 

@@ -141,9 +141,9 @@ class Comparison(Result):
         return self.column("mle_status") == Status.INTEGRATED
 
     def importance(self) -> NDArray[np.float64]:
-        """The gap from the points to the mean. Missing estimates lead and latent entries trail."""
+        """The gap from the MLE to the mean. Missing estimates lead and latent entries trail."""
         pull, shape = self.column("prior_pull"), self.column("shape_shift")
-        gap = np.nan_to_num(np.fmax(np.abs(pull + shape), np.abs(shape)))
+        gap = np.nan_to_num(np.abs(np.nan_to_num(pull) + shape))
         absent = np.isin([self.column("mle_status"), self.column("map_status")], NO_ESTIMATE)
         return gap / (1 + gap) + absent.any(axis=0) - self.integrated
 

@@ -88,15 +88,15 @@ def _agreement(result: "Comparison", all_exist: bool) -> tuple[str, str]:
 
 def _largest_gap(result: "Comparison", among: np.ndarray) -> str:
     pull, shape = result.column("prior_pull"), result.column("shape_shift")
-    gaps = np.where(
-        among & np.isfinite(pull + shape), np.maximum(abs(pull + shape), abs(shape)), -1
-    )
+    # The MLE is the point to speak of, unless the MAP alone is outside its interval.
+    of_map = (result.column("map_in_ci") == 0) & (result.column("mle_in_ci") == 1)
+    gaps = np.where(among & np.isfinite(pull + shape), abs(np.where(of_map, 0, pull) + shape), -1)
     i = int(gaps.argmax())
     if gaps[i] < 0:
         return ""
     if gaps[i] < 0.1:
-        return "No point is as much as 0.1 posterior sd from the posterior mean."
-    point = "MLE" if abs(pull[i] + shape[i]) >= abs(shape[i]) else "MAP"
+        return "No MLE is as much as 0.1 posterior sd from the posterior mean."
+    point = "MAP" if of_map[i] else "MLE"
     if point == "MLE" and abs(pull[i]) > abs(shape[i]):
         cause = "the prior pulls the posterior away from it"
     elif result.column(f"{point.lower()}_status")[i] == Status.BOUNDARY:

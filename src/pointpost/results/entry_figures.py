@@ -45,10 +45,13 @@ def relative_profile(fit: "Fit", position: int, low: float, high: float) -> NDAr
         return np.empty((2, 0))
     grid = np.linspace(max(low, values[0]), min(high, values[-1]), CURVE_POINTS)
     # The curve of an infinite estimate stops short of the limit that it rises to.
-    runs_off = fit.estimator == "mle" and np.isinf(fit.column("estimate")[position])
+    estimate = fit.column("estimate")[position]
+    runs_off = fit.estimator == "mle" and np.isinf(estimate)
     peak = np.fmax(curve[1].max(), fit.log_likelihood if runs_off else np.nan)
-    drop = (curve[1, first] - peak).clip(-1e3)
-    return np.array([grid, np.exp(PchipInterpolator(values, drop)(grid))])
+    drop = (peak - curve[1, first]).clip(0, 1e3)
+    # The signed root of the drop is nearly straight, so few points give a true curve.
+    root = np.sqrt(drop) * np.sign(values - (estimate if runs_off else values[drop.argmin()]))
+    return np.array([grid, np.exp(-(PchipInterpolator(values, root)(grid) ** 2))])
 
 
 def interval_marks(

@@ -36,7 +36,7 @@ def headline(fit: "Fit") -> list[str]:
             f"The table gives conditional modes for the "
             f"{counted((status == Status.INTEGRATED).sum(), 'entry', 'entries')} integrated out."
         )
-    if verified:
+    if not np.isnan(fit.column("lower")).all():
         sentences.append(
             f"The log-likelihood is {rounded(fit.log_likelihood, 0.001)}, and the limits are "
             f"{fit.provenance.ci_percent} {INTERVALS[fit.interval]} limits."
@@ -113,7 +113,11 @@ def _panel(fit: "Fit", i: int) -> Panel:
     if len(x):
         marks.append(Line(fit.estimator, x, y, label=f"profile {OBJECTIVES[fit.estimator]}"))
     point, low, high = (rounded(value, se / 100) for value in (estimate, lower, upper))
-    note = f"{point}, from {low} to {high}." if not np.isnan([lower, upper]).any() else ""
+    note = (
+        f"Estimate {point}, with limits {low} and {high}."
+        if not np.isnan([lower, upper]).any()
+        else ""
+    )
     if status != Status.OK:
         note = f"{note} {STATUS_WORDS[status].capitalize()}: {STATUS_MEANINGS[status]}.".strip()
     return Panel(label, marks, note=note, x_limits=window, y_limits=(-0.2, 1.05), y_ticks=False)
