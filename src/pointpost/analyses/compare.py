@@ -1,7 +1,7 @@
 """The MLE, the MAP and the posterior of one model, side by side."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -72,7 +72,7 @@ def compare(
     how = {"chains": chains, "draws": draws, "tune": posterior.tune, "sampler": posterior.sampler}
     return Comparison.build(
         problem.entries.layout,
-        table | _monte_carlo_errors(posterior.entries, call.ci_prob),
+        table | _monte_carlo_errors(posterior.entries, call),
         fits["mle"],
         fits["map"],
         xr.DataTree(),
@@ -115,12 +115,12 @@ def _table(
     return table
 
 
-def _monte_carlo_errors(draws: Array, ci_prob: float) -> dict[str, Callable[[], Array]]:
+def _monte_carlo_errors(draws: Array, call: Call) -> dict[str, Callable[[], Array]]:
     """Only baselines and pages need these, so they wait until asked for."""
-    error = partial(partial, summary.monte_carlo_error, draws)
+    limits = cache(partial(summary.limit_errors, draws, call.ci_prob, call.ci_kind))
     return {
-        "mcse_sd": error("sd"),
-        "mcse_median": error("median"),
-        "mcse_ci_lower": error("quantile", (1 - ci_prob) / 2),
-        "mcse_ci_upper": error("quantile", (1 + ci_prob) / 2),
+        "mcse_sd": partial(summary.monte_carlo_error, draws, "sd"),
+        "mcse_median": partial(summary.monte_carlo_error, draws, "median"),
+        "mcse_ci_lower": lambda: limits()[0],
+        "mcse_ci_upper": lambda: limits()[1],
     }

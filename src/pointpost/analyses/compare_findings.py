@@ -90,12 +90,14 @@ def _outside(estimator: str, labels: list[str], table: Table, call: Call) -> Ite
             value, lower, upper = (
                 table[name][worst] for name in (estimator, "ci_lower", "ci_upper")
             )
-            gap = f"the prior moves it by {pull[worst]:+.2g} sd and " if estimator == "mle" else ""
+            gap = (
+                f"the prior moves it by {pull[worst]:+z,.2f} sd and " if estimator == "mle" else ""
+            )
             message = (
                 f"The {estimator.upper()} of {name_list(names)} lies outside the "
                 f"{100 * call.ci_prob:g}% credible interval, because {cause}. For {labels[worst]} it "
                 f"is {value:.4g}, against {lower:.4g} to {upper:.4g}: {gap}the posterior's shape "
-                f"adds {shift[worst]:+.2g} sd."
+                f"adds {shift[worst]:+z,.2f} sd."
             )
             yield Finding(
                 f"{estimator}_outside_ci", "info" if cause == _EDGE else "warning", names, message
@@ -109,7 +111,7 @@ def _agreement(labels: list[str], table: Table, judged: np.ndarray, ci_prob: flo
     message = (
         f"Wherever both exist, the MLE and the MAP lie inside the {100 * ci_prob:g}% credible "
         f"interval. The widest gap from MLE to posterior mean is that of {labels[worst]}: "
-        f"{pull:+.2f} sd from the prior, and {shift:+.2f} sd from the posterior's shape."
+        f"{pull:+z,.2f} sd from the prior, and {shift:+z,.2f} sd from the posterior's shape."
     )
     if judged.sum() == np.sum(table["mle_status"] != Status.INTEGRATED):
         message = message.replace("Wherever both exist, the", "The")

@@ -7,7 +7,7 @@ from pointpost.estimators.nuts import Guide
 from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.surface import Surface
 from pointpost.numerics.climb import Climb, End, climb
-from pointpost.numerics.landscape import jacobian, shoulders
+from pointpost.numerics.landscape import jacobian, widths
 from pointpost.numerics.objective import Array
 from pointpost.numerics.whitening import Whitening
 
@@ -62,8 +62,8 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
 
 def _at_a_corner(surface: Surface, top: Climb) -> Guide:
     """A kink or a wall has no curvature, but the values around it still give the scales."""
-    widths = np.nan_to_num(np.abs(shoulders(surface.land, top.point, top.value)), nan=1.0)
-    return Guide(_whitening(surface, top.point, np.diag(widths), coupled=False), trusted=False)
+    axes = np.diag(widths(surface.land, top.point, top.value))
+    return Guide(_whitening(surface, top.point, axes, coupled=False), trusted=False)
 
 
 def _at_a_mode(surface: Surface, top: Climb) -> Guide:

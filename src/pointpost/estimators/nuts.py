@@ -80,15 +80,17 @@ class Chains:
             raise PointpostError(f"nutpie refuses the options in nuts=: {error}") from None
 
     def __enter__(self) -> "Chains":
+        self._running = True
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        if kind is not None and not self._sampler.is_finished:
+    def __exit__(self, *_: object) -> None:
+        if self._running:
             self._sampler.cancel()
 
     def wait(self) -> tuple[Array, dict[str, np.ndarray]]:
         """Points (chain, draw, coordinate), and statistics (chain, draw)."""
         draws, statistics = self._sampler.wait().get_arrow_trace()
+        self._running = False
         size, tune = len(self._whitening.centre), self._tune
         points = np.empty((len(draws), draws[0].num_rows - tune, size))
         for chain in range(len(points)):

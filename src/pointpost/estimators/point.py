@@ -171,7 +171,8 @@ class PointEstimate:
             pairs = [(p.profile.verdict.estimate[index], p.maximum.top.value) for p in self.peaks]
             values, heights = np.array(pairs).T
         else:
-            depths = np.linspace(0, 4, 17 if self.is_interior else 7)[1:]
+            cheap = self.is_interior and self.peaks[0].surface.land.cost < 1e-4
+            depths = np.linspace(0.25, 4, 16) if cheap else np.array([0.5, 1.2, 2.2, 3.5])
             drops, signs = np.tile(depths**2 / 2, 2), np.repeat([-1.0, 1.0], len(depths))
             limits = self._limits(np.full(len(drops), index), signs, drops)
             # Levels that all end on one edge say only that the profile is above them there.

@@ -38,6 +38,18 @@ def monte_carlo_error(draws: Array, method: str, prob: float | None = None) -> A
     return _by_entry(array_stats.mcse, draws, method=method, prob=prob)
 
 
+def limit_errors(draws: Array, ci_prob: float, ci_kind: str) -> Array:
+    """The Monte Carlo errors of an interval's two limits."""
+    if ci_kind == "eti" or draws[..., 0].size < 200:
+        return np.array(
+            [monte_carlo_error(draws, "quantile", 0.5 + s * ci_prob / 2) for s in (-1, 1)]
+        )
+    # An HDI's limits converge only as the cube root of the draws, so batches are scaled by that.
+    pooled = draws.reshape(-1, draws.shape[-1]).T
+    batches = pooled[:, : pooled.shape[1] // 20 * 20].reshape(len(pooled), 20, -1)
+    return array_stats.hdi(batches, ci_prob, axis=-1).std(axis=1, ddof=1).T * 20 ** (-1 / 3)
+
+
 def _by_entry(function: Callable[..., Array], draws: Array, **options: Any) -> Array:
     """NaN for an entry that is constant, or not finite."""
     result = np.full(draws.shape[-1], np.nan)

@@ -47,7 +47,7 @@ def density_graph(
     transforms = model.rvs_to_transforms
     values = {rv: model.rvs_to_values[rv] for rv in variables}
     observed = {
-        name: pt.tensor(name=name, dtype=str(data.dtype), shape=data.shape)
+        name: pt.TensorType(str(data.dtype), data.shape)(name)
         for name, data in observed_values.items()
     }
     values |= {model[name]: placeholder for name, placeholder in observed.items()}
@@ -72,9 +72,7 @@ def density_graph(
     jacobian, potentials, natural = ({name: next(expressions) for name in part} for part in parts)
     logp |= potentials
 
-    free = {
-        name: pt.tensor(name=name, dtype="float64", shape=shape) for name, shape in shapes.items()
-    }
+    free = {name: pt.TensorType("float64", shape)(name) for name, shape in shapes.items()}
     swaps = {values[rv]: free[rv.name].astype(values[rv].dtype) for rv in variables}
     parts = [logp, jacobian, natural]
     flat = [expression for part in parts for expression in part.values()]

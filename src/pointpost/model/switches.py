@@ -6,7 +6,6 @@ import pytensor.scalar as ps
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.math import Max, Min
 
 from pointpost.model.hoist import dependents
 
@@ -21,9 +20,7 @@ def switches(outputs: Sequence[Variable], free: Sequence[Variable]) -> list[Vari
         if node.outputs[0] not in moving:
             continue
         first, *others = node.inputs
-        if isinstance(node.op, Max | Min) and first.ndim == 1 and (first.type.shape[0] or 99) < 20:
-            found.append(first[:, None] - first[None, :])
-        elif isinstance(node.op, Elemwise) and isinstance(node.op.scalar_op, _ON_SIGN):
+        if isinstance(node.op, Elemwise) and isinstance(node.op.scalar_op, _ON_SIGN):
             found.append(first)
         elif isinstance(node.op, Elemwise) and isinstance(node.op.scalar_op, _ON_ORDER):
             found += [first.astype("float64") - other for other in others]

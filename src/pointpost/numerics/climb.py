@@ -32,7 +32,8 @@ class End(Enum):
 class Climb:
     """At a regular end, `axes @ axes.T` is the inverse of minus the Hessian.
 
-    An end may rest on `walls` and `kinks`, a row for each normal. Its axes then lie along them.
+    An end may rest on `walls` and `kinks`, a row for each normal. Its axes then lie along them,
+    and `flats` are steps off them that cost nothing.
     """
 
     point: Array
@@ -43,6 +44,7 @@ class Climb:
     noise: float = 0.0
     walls: Array | None = None
     kinks: Array | None = None
+    flats: Array | None = None
 
     @property
     def square_axes(self) -> Array | None:

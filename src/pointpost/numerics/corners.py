@@ -12,8 +12,8 @@ from scipy.linalg import qr
 from pointpost.numerics.bfgs import bfgs
 from pointpost.numerics.climb import Climb, End, climb
 from pointpost.numerics.curvature import EPSILON
-from pointpost.numerics.landscape import Landscape, jacobian, scatter, shoulders
-from pointpost.numerics.objective import Array, Quantities, Spot, best_of, look
+from pointpost.numerics.landscape import Landscape, jacobian, scatter, widths
+from pointpost.numerics.objective import Array, Objective, Quantities, Spot, best_of, look
 
 # A switch this near, in units of each coordinate's scale, is touched.
 _TOUCH = 1e-5
@@ -49,9 +49,7 @@ def _corner(land: Landscape, spot: Spot) -> Climb | None:
         return None
     if not len(_touched(land.switches, spot.point, np.where(land.logarithmic, 1e3, 1e4) * sizes)):
         return None
-    scales = np.abs(shoulders(land, spot.point, spot.value))
-    scales = np.where(np.isnan(scales), sizes, scales)
-    scales = np.where(land.logarithmic, np.minimum(scales, 1), scales)
+    scales = widths(land, spot.point, spot.value)
     if not len(_touched(land.switches, spot.point, 1e4 * scales)):
         return None
     return _settle(land, land.switches, spot, scales)
@@ -60,12 +58,14 @@ def _corner(land: Landscape, spot: Spot) -> Climb | None:
 def _touched(switches: Quantities, point: Array, scales: Array) -> np.ndarray:
     """The switches that change sign close to the point."""
     steps = np.diag(_TOUCH * scales)
-    up, down = np.split(np.sign(switches(point + np.concatenate([steps, -steps]))), 2)
-    return np.flatnonzero((up * down < 0).any(axis=0))
+    up, down = np.split(switches(point + np.concatenate([steps, -steps])), 2)
+    # Rounding also flips the sign of a switch that is always zero, such as a sum's distance from 1.
+    rounding = (np.abs(up - down) < 100 * EPSILON) & ((up - down) % (EPSILON / 4) == 0)
+    return np.flatnonzero(((np.sign(up) * np.sign(down) < 0) & ~rounding).any(axis=0))
 
 
 def _settle(land: Landscape, switches: Quantities, end: Spot, scales: Array) -> Climb | None:
-    point, held = end.point, np.array([], int)
+    point, held, plain = end.point, np.array([], int), land.unchanged or land.objective
     for _ in range(20 + 4 * len(point)):
         face = _Face(land, switches, held, point, scales)
         spot = look(face, point[face.free])
@@ -84,11 +84,15 @@ def _settle(land: Landscape, switches: Quantities, end: Spot, scales: Array) -> 
         point = face.embed(top.point[None])[0]
         if top.end is not End.REGULAR and top.value > spot.value + 1e-9:
             continue
-        face = _Face(land, switches, held, point, scales)
+        if not np.array_equal(
+            (moved := _Face(land, switches, held, point, scales)).free, face.free
+        ):
+            moved = face
+        face, held = moved, moved.held
         if (released := face.release(point, top.value, tied=len(touched) > len(held))) is not None:
             point, held = released
             continue
-        return face.conclude(point, top)
+        return face.conclude(point, top, plain)
     return None
 
 
@@ -181,7 +185,7 @@ class _Face:
                 return spot.point, self.held[:0]
         return None
 
-    def conclude(self, point: Array, top: Climb) -> Climb:
+    def conclude(self, point: Array, top: Climb, plain: Objective) -> Climb:
         """The end in full coordinates, exactly on its kinks."""
         if not len(self.held):
             return top
@@ -197,6 +201,10 @@ class _Face:
         axes = np.zeros((len(point), len(self.free)))
         axes[self.free] = top.axes
         axes[self.solved] = self._tangents(point[None])[0] @ top.axes
+        exits = 1e-4 * np.concatenate([self._exits, -self._exits])
+        near, further = np.split(plain(point + np.concatenate([exits, 2 * exits]))[0], 2)
+        level = 1e-12 * (1 + np.abs(near))
+        flats = exits[(np.abs(further - near) < level) & (near > plain(point[None])[0] - 1e-8)]
         normals = self.normals * self._scales / self._sizes[:, None]
         gradient = np.zeros(len(point))
         gradient[self.free] = top.gradient
@@ -207,4 +215,5 @@ class _Face:
             axes=axes,
             walls=normals[walls],
             kinks=normals[~walls],
+            flats=flats,
         )

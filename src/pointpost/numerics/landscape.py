@@ -14,7 +14,7 @@ class Landscape:
 
     The zeros of `switches` are where the objective may have kinks or walls. `cost` is the rough
     time of one evaluation, in seconds. It comes from sizes and never from a clock, so that the
-    work done is the same on every machine.
+    work done is the same on every machine. `unchanged` is the objective before any penalty.
     """
 
     objective: Objective
@@ -22,6 +22,7 @@ class Landscape:
     logarithmic: np.ndarray
     switches: Quantities | None = None
     cost: float = 1e-6
+    unchanged: Objective | None = None
 
     def sizes(self, point: Array) -> Array:
         """A length for each coordinate where nothing better is known."""
@@ -29,7 +30,11 @@ class Landscape:
 
     def changed(self, change: Callable[[Array, Array, Array], tuple[Array, Array]]) -> "Landscape":
         """Another objective, made from the points and this one's values and gradients."""
-        return replace(self, objective=lambda points: change(points, *self.objective(points)))
+        return replace(
+            self,
+            objective=lambda points: change(points, *self.objective(points)),
+            unchanged=self.objective,
+        )
 
 
 def scatter(size: int, seed: int = 0) -> Array:
@@ -39,35 +44,35 @@ def scatter(size: int, seed: int = 0) -> Array:
 
 
 def shoulders(land: Landscape, point: Array, value: float) -> Array:
-    """The signed step along each coordinate at which the value has moved by 1. NaN if none does.
+    """How far up (row 0) and down (row 1) each coordinate goes before the value has moved by 1.
 
-    It needs no derivative, so it gives a scale at kinks, at walls and on plateaus alike.
+    NaN where it never does, or a wall comes first. This needs no derivative, so it gives a scale
+    at kinks, at walls and on plateaus alike.
     """
-    size = len(point)
-    unit = land.sizes(point)
-    low = np.full(size, -50.0)
-    high = top = np.where(land.logarithmic, 6.0, 32.0)
-    sides, moved = np.ones(size), np.zeros(size, bool)
-    for _ in range(8):
+    directions = np.concatenate([np.eye(len(point)), -np.eye(len(point))])
+    unit, logarithmic = np.tile(land.sizes(point), 2), np.tile(land.logarithmic, 2)
+    low, high = np.where(logarithmic, -25.0, -50.0), np.where(logarithmic, 6.0, 32.0)
+    moved = np.zeros(len(unit), bool)
+    for _ in range(12):
         middle = (low + high) / 2
-        steps = np.diag(unit * np.exp(middle))
-        changes = np.abs(land.objective(point + np.concatenate([steps, -steps]))[0] - value)
-        changes = changes.reshape(2, size)
-        blocked = ~np.isfinite(changes)
-        # A wall on one side says nothing of the scale, unless it is an overflow on a plateau.
-        changes[blocked] = np.where(blocked.all(axis=0) | land.logarithmic & (middle > 3), 2, 0)[
-            blocked.nonzero()[1]
-        ]
-        far = changes.max(axis=0) > 1
-        real = far & ~blocked[changes.argmax(axis=0), np.arange(size)]
-        sides = np.where(real, 1 - 2 * changes.argmax(axis=0), sides)
-        moved = np.where(far, real | blocked.all(axis=0), moved)
+        changes = land.objective(point + directions * (unit * np.exp(middle))[:, None])[0] - value
+        far = ~(np.abs(changes) < 1)
+        moved = np.where(far, np.isfinite(changes), moved)
         low, high = np.where(far, low, middle), np.where(far, middle, high)
-    return np.where(moved & (high < top), sides * unit * np.exp(high), np.nan)
+    return np.where(moved, unit * np.exp(high), np.nan).reshape(2, -1)
+
+
+def widths(land: Landscape, point: Array, value: float) -> Array:
+    """A scale for each coordinate, from the side that has more room."""
+    room = np.fmax(*shoulders(land, point, value))
+    room = np.where(np.isnan(room), land.sizes(point), room)
+    return np.where(land.logarithmic, np.minimum(room, 1), room)
 
 
 def jacobian(quantities: Quantities, points: Array, steps: Array) -> Array:
     """Central differences along the rows of `steps`, for each unit of a step: (k, steps, m)."""
+    if not len(steps):
+        return np.empty((len(points), 0, quantities(points).shape[1]))
     around = points[:, None, :] + np.concatenate([steps, -steps])
     values = quantities(around.reshape(-1, points.shape[1]))
     up, down = np.split(values.reshape(len(points), 2 * len(steps), values.shape[1]), 2, axis=1)

@@ -43,14 +43,19 @@ def is_unbounded(land: Landscape, end: Climb) -> bool:
 def approach(land: Landscape, end: Climb) -> Approach | None:
     """None if too little of the path can be verified."""
     size = len(end.point)
-    reach = shoulders(land, end.point, end.value)
+    point = np.where(land.logarithmic, np.clip(end.point, -100, 100), end.point)
+    if not land.objective(point[None])[0][0] > end.value - 0.01:
+        point = end.point
+    up, down = shoulders(land, point, end.value)
+    reach = np.where(np.isnan(up) | (down < up), -down, up)
     # The default start may itself lie on a plateau, as a scale of 1 does for data in billions.
-    home = np.where(land.logarithmic & (np.abs(reach) > 3), end.point + reach, land.home)
-    least = np.where(land.logarithmic | np.isnan(reach), land.sizes(end.point), np.abs(reach))
-    scales = np.maximum(np.abs(end.point - home), least)
+    on_plateau = land.logarithmic & (np.abs(reach) > 3)
+    home = np.where(on_plateau, point + reach, land.home)
+    least = np.where(land.logarithmic | np.isnan(reach), land.sizes(point), np.fmax(up, down))
+    scales = np.maximum(np.abs(point - home), least)
 
     strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
-    start = end.point
+    start = np.where(on_plateau, home, point)
     for _ in range(4):
         # A climb can wander far along a ridge, which says nothing of the scale.
         if not (nearer := _follow(land, start, home, scales, strengths[:1])):

@@ -15,7 +15,7 @@ from pointpost.numerics.bfgs import updated
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape, jacobian, scatter
-from pointpost.numerics.objective import Array, Quantities
+from pointpost.numerics.objective import Array, Quantities, best_of
 from pointpost.numerics.search import Maximum
 from pointpost.numerics.status import Status
 from pointpost.numerics.verdict import Verdict, axis_steps
@@ -35,11 +35,6 @@ class Profile:
         limits = np.full(len(indices), np.nan)
         reached = (self.verdict.se[indices] == 0) & ~self._support[indices].any(axis=1)
         reached |= (status == Status.INFINITE) & (np.sign(estimate) == signs)
-        if path := self.maximum.approach:
-            inward = self.quantities(path.first[0].point[None])[0, indices] - estimate
-            reached |= (
-                (status == Status.BOUNDARY) & (inward * signs < 0) & (path.first[0].walls is None)
-            )
         limits[reached] = estimate[reached]
 
         smooth = np.flatnonzero(self.verdict.se[indices] > 0)
@@ -51,14 +46,15 @@ class Profile:
         exists = np.isin(status, [Status.OK, Status.BOUNDARY, Status.INFINITE])
         for task in np.flatnonzero(exists & np.isnan(limits)):
             limits[task] = self._by_barrier(indices[task], signs[task], drops[task])
-        return limits
+        return signs * np.maximum(signs * limits, signs * estimate)
 
     @cached_property
     def _support(self) -> np.ndarray:
         """Which coordinates move each quantity, (m, d)."""
         inner, scales = self._inner()
         points = inner.point + 0.1 * scales * np.array([0 * scales, scatter(len(scales))])
-        return (jacobian(self.quantities, points, np.diag(0.01 * scales)) != 0).any(axis=0).T
+        changes = np.abs(jacobian(self.quantities, points, np.diag(0.01 * scales))).max(axis=0)
+        return ~(changes <= 1e-15 * np.abs(self.quantities(points[:1]))).T
 
     def _inner(self, drop: float = np.inf) -> tuple[Climb, Array]:
         """A point well inside the region and away from any edge, and each coordinate's scale."""
@@ -165,29 +161,45 @@ class Profile:
             return gain + np.log(slack), slopes(x) / unit + gradients / slack[:, None] - pull
 
         top, point, axes = inner, inner.point, np.diag(scales)
-        reached = quantity(point[None])[0, 0]
-        around = point + np.concatenate([np.diag(scales), -np.diag(scales)])
-        unit = first_unit = np.nanmax(np.abs(quantity(around) - reached))
+        reached = first = quantity(point[None])[0, 0]
+        around = point + 0.1 * np.concatenate([np.diag(scales), -np.diag(scales)])
+        unit = first_unit = 10 * np.nanmax(np.abs(quantity(around) - reached))
         if self.verdict.status[index] == Status.BOUNDARY:
             unit *= 30
-        for stage in range(30):
-            before, top = point, ascend(land.changed(barrier), point, axes, top.walls is not None)
+        for stage in range(24):
+            # While the barrier outweighs the quantity, the point may slide onto a plateau.
+            before, fenced = point, land.changed(barrier)
+            start = best_of(fenced.objective, np.array([point, inner.point])).point
+            top = ascend(fenced, start, axes, top.walls is not None)
             if top.value == -np.inf:
                 return np.nan
-            point, axes = top.point, np.diag(scales) if top.square_axes is None else top.axes
+            point = top.point
+            axes = top.axes if top.end is End.REGULAR and top.walls is None else np.diag(scales)
+            gained = quantity(point[None])[0, 0] - reached
             reached = quantity(point[None])[0, 0]
             slack = land.objective(point[None])[0][0] - floor
-            away = (point - inner.point) * support
-            away[np.abs(away) < np.where(land.logarithmic, 25, 1e4 * scales)] = 0
-            if slack < 1e-3 * drop and top.end is End.REGULAR:
+            if slack < 1e-3 * drop and (top.end is End.REGULAR or gained < 20 * unit):
                 # The profile's slope here is slack / unit, so one unit more closes the gap.
                 return float(sign * (reached + unit))
-            if slack < 1e-6:
-                return float(sign * reached)
-            if away.any():
+            away = (point - inner.point) * support
+            away[np.abs(away) < np.where(land.logarithmic, 25, 1e4 * scales)] = 0
+            if (
+                away.any()
+                and reached > first
+                and self._is_at_its_end(index, point, away, first_unit)
+            ):
                 far = quantity((point + 40 * away)[None])[0, 0]
                 return float(sign * (far if abs(far - reached) < 1e-3 * first_unit else np.inf))
-            if stage > 2 and (np.abs(point - before) < 1e-9 * scales)[support].all():
+            stuck = stage > 2 and (np.abs(point - before) < 1e-9 * scales)[support].all()
+            if (stuck and top.walls is not None) or unit < 1e-10 * abs(reached):
                 break
             unit /= 10
         return float(sign * reached) if top.end in (End.REGULAR, End.LEVEL) else np.nan
+
+    def _is_at_its_end(self, index: int, point: Array, away: Array, unit: float) -> bool:
+        """False if some coordinate that has not run off can still move a finite quantity."""
+        steps = np.diag(0.01 * self._inner()[1])[away == 0]
+        points = np.array([point, point + 40 * away])
+        here, far = self.quantities(points)[:, index]
+        slopes = jacobian(self.quantities, points[:1], steps)[0, :, index]
+        return not abs(far - here) < 1e-3 * unit or not (np.abs(slopes) > 1e-8 * unit).any()

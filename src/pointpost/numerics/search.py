@@ -79,7 +79,7 @@ def conclude(land: Landscape, end: Climb) -> Maximum:
         again = ascend(land, top.point, top.square_axes)
         if again.end is End.REGULAR:
             return Maximum(again, Status.OK)
-    return Maximum(replace(top, value=max(top.value, end.value)), Status.OK, path)
+    return Maximum(replace(top, value=max(top.value, end.value - 10 * end.noise)), Status.OK, path)
 
 
 class _Search:
@@ -158,20 +158,24 @@ class _Search:
         widths = np.where((errors > 0) & _is_regular(best), errors, 0.1 * sizes)
         return np.where(self._land.logarithmic, np.minimum(widths, 0.5), widths)
 
+    def _scan(self, best: Climb, budget: float, nearest: float) -> tuple[Array, Array]:
+        """Points that each move one coordinate, by 10**nearest to 200 widths, and those moves."""
+        size, rng = len(best.point), self._rng
+        count = int(np.clip(budget / self._land.cost, 16, min(300 * size, 2e6 / size)))
+        which = rng.permutation(max(count, size))[:count] % size
+        steps = self._widths(best)[which] * 10 ** rng.uniform(nearest, 2.3, count)
+        steps = np.where(
+            self._land.logarithmic[which] & (steps > 6), rng.uniform(0, 6, count), steps
+        )
+        moves = np.zeros((count, size))
+        moves[np.arange(count), which] = steps * rng.choice([-1, 1], count)
+        return best.point + moves, moves
+
     def _has_bumps(self, best: Climb) -> bool:
         """Whether the objective ever turns upward on the way out along a coordinate."""
-        size = len(best.point)
-        count = int(np.clip(_ROUTINE / self._land.cost, 16, 2000))
-        which = (
-            self._rng.permutation(count) % size if count >= size else self._rng.choice(size, count)
-        )
-        steps = self._widths(best)[which] * 10 ** self._rng.uniform(0.3, 2.3, count)
-        steps = np.where(self._land.logarithmic[which], np.minimum(steps, 6), steps)
-        steps *= self._rng.choice([-1, 1], count)
-        points = np.repeat(best.point[None], count, axis=0)
-        points[np.arange(count), which] += steps
+        points, moves = self._scan(best, _ROUTINE, 0.3)
         values, gradients = self._land.objective(points)
-        rising = gradients[np.arange(count), which] * steps > 1e-3
+        rising = np.sum(np.where(moves != 0, gradients * moves, 0), axis=1) > 1e-3
         return bool((np.isfinite(values) & (rising | (values > best.value + _TIE))).any())
 
     def explore(self, starts: Sequence[Array]) -> None:
@@ -181,8 +185,18 @@ class _Search:
             self._other_routes()
         for count, start in enumerate(self._starts(starts), 1):
             heights += self.climb(start)
-            wanted = 10 + 6 * heights if self._spent < limit - _HARD / 2 else 2 + 3 * heights
+            # Starts that all end at one height are weak grounds for many more dear ones.
+            cheap = self._spent < limit - _HARD * (0.9 if heights == 1 else 0.5)
+            wanted = 10 + 6 * heights if cheap else 3 * heights
             if count >= min(wanted, _MOST_STARTS) or (self._spent > limit and count >= 2):
+                break
+        for _ in range(10 if self._ends and heights > 1 else 0):
+            best = self._best
+            higher = best_of(self._land.objective, self._scan(best, 10 * _ROUTINE, -1.0)[0])
+            if not higher.value > best.value + 1e-3:
+                break
+            self.climb(higher.point)
+            if self._best is best:
                 break
 
     def _starts(self, given: Sequence[Array]) -> Iterator[Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointpost.numerics.climb import Climb
-from pointpost.numerics.landscape import Landscape, jacobian
+from pointpost.numerics.landscape import Landscape, jacobian, scatter
 from pointpost.numerics.limit import Approach
 from pointpost.numerics.objective import Array, Quantities
 from pointpost.numerics.search import Maximum
@@ -30,10 +30,18 @@ def judge(land: Landscape, maximum: Maximum, quantities: Quantities) -> Verdict:
     if maximum.status is not Status.OK:
         return Verdict(estimate * np.nan, estimate * np.nan, status)
     se = standard_errors(land, top, quantities)
+    if (rounding := (se > 0) & (se < 1e-9 * np.abs(estimate))).any():
+        # A constant, such as a correlation matrix's diagonal, still wobbles in its last place.
+        moved = quantities(top.point + 0.1 * land.sizes(top.point) * scatter(len(top.point))[None])[
+            0
+        ]
+        se[rounding & (np.abs(moved - estimate) < 1e-14 * np.abs(estimate))] = 0
     if maximum.approach is not None:
         estimate = _judge_limits(land, maximum.approach, quantities, status)
-        # With no curvature at the maximum, the error only reflects the penalty.
-        se[se > 1.2 * standard_errors(land, maximum.approach.first[-2], quantities)] = np.nan
+        earlier = standard_errors(land, maximum.approach.first[-2], quantities)
+        # An error that vanishes is closing on a data endpoint. One that grows has no curvature.
+        status[(status == Status.OK) & (se > 0) & (se < 0.7 * earlier)] = Status.BOUNDARY
+        se[se > 1.2 * earlier] = np.nan
     if top.walls is not None and top.kinks is not None:
         steps = 1e-6 * np.where(land.logarithmic, 1, np.abs(top.point) + 1e-3)
         moved = jacobian(quantities, top.point[None], np.diag(steps))[0] != 0
@@ -42,6 +50,9 @@ def judge(land: Landscape, maximum: Maximum, quantities: Quantities) -> Verdict:
         )
         status[on_wall & (status == Status.OK)] = Status.BOUNDARY
         se[on_kink] = np.nan
+    if top.flats is not None:
+        loose = (jacobian(quantities, top.point[None], top.flats)[0] != 0).any(axis=0)
+        estimate[loose], status[loose] = np.nan, Status.UNIDENTIFIED
     status[(status == Status.OK) & np.isinf(estimate)] = Status.INFINITE
     status[(status == Status.OK) & np.isnan(estimate)] = Status.UNDETERMINED
     return Verdict(estimate, np.where(status == Status.OK, se, np.nan), status)
@@ -60,9 +71,8 @@ def standard_errors(land: Landscape, top: Climb, quantities: Quantities) -> Arra
     steps = axis_steps(land, top)
     variance = np.zeros(quantities(top.point[None]).shape[1])
     for part in np.array_split(np.arange(len(steps)), 1 + len(steps) * len(variance) // 10**7):
-        if len(part):
-            slopes = jacobian(quantities, top.point[None], (top.axes * steps).T[part])[0]
-            variance += np.sum((slopes / steps[part, None]) ** 2, axis=0)
+        slopes = jacobian(quantities, top.point[None], (top.axes * steps).T[part])[0]
+        variance += np.sum((slopes / steps[part, None]) ** 2, axis=0)
     return np.sqrt(variance)
 
 
@@ -103,7 +113,7 @@ def _judge_limits(
     ratio = np.where((ratio > 0) & (ratio < _SHRINKS), ratio, 0)
     limit = last + (last - late) * ratio / (1 - ratio)
 
-    drift = drifting(path) * land.logarithmic
+    drift = drifting(path)
     far = quantities((points[-1] + 1e3 * drift / np.abs(drift[drift != 0]).min(initial=1))[None])[0]
     edge = np.where(np.abs(far - limit) <= 3 * steps[1] + 1e-12 * np.abs(limit), far, limit)
     gap = np.abs(lasts[0] - lasts[1])
