@@ -1,0 +1,30 @@
+"""Research scripts. Each module has a `TITLE`, an `ABOUT`, an `ORDER` and a `build(path)`."""
+
+import pkgutil
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+import pointpost as pp
+
+
+def build_gallery(directory: str | PathLike[str]) -> Path:
+    """Write each script's page into `directory`, and return the path of their index."""
+    folder = Path(directory)
+    folder.mkdir(parents=True, exist_ok=True)
+    scripts = {
+        found.name: import_module(f"{__name__}.{found.name}")
+        for found in pkgutil.iter_modules(__path__)
+    }
+    links = []
+    for name, script in sorted(scripts.items(), key=lambda pair: pair[1].ORDER):
+        script.build(folder / f"{name}.html")
+        links.append(pp.Link(f"{name}.html", script.TITLE, script.ABOUT))
+    pp.article(
+        "Estimating and learning",
+        "The MLE and the MAP each pick one value. Bayesian learning keeps a distribution. These "
+        "pages work through the classic cases, and check each against its closed form.",
+        *links,
+        path=folder / "index.html",
+    )
+    return folder / "index.html"

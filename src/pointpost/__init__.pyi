@@ -1,3 +1,4 @@
+from . import charts as charts
 from . import information as information
 from . import models as models
 from . import testing as testing
@@ -12,6 +13,8 @@ from .analyses.study import study as study
 from .errors import PointpostError as PointpostError
 from .model.problem import Problem as Problem
 from .numerics.status import Status as Status
+from .results.article import Link as Link
+from .results.article import article as article
 from .results.comparison import Comparison as Comparison
 from .results.cross_validation import CrossValidation as CrossValidation
 from .results.findings import Finding as Finding

@@ -153,6 +153,10 @@ def _failures(failures: np.ndarray) -> Iterator[Finding]:
                 f"it is {why}. Its totals are missing, since the other folds alone would flatter "
                 "it. differences() compares on the folds that remain."
             )
+            if len(failed) == len(reasons):
+                message = (
+                    f"There is no {NAMES[estimator]} to predict from in any fold: it is {why}."
+                )
             yield Finding(f"no_{estimator}", "warning", (), message)
 
 

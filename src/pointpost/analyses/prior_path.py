@@ -93,8 +93,8 @@ def _conflicts(labels: list[str], prior: Array, likelihood: Array) -> Iterator[F
         yield Finding("prior_data_conflict", "warning", named, message)
     if named := chosen_labels(labels, moved & (likelihood < SENSITIVE)):
         message = (
-            f"The posterior of {name_list(named)} answers to the prior and hardly to the data, "
-            "so it mostly repeats what you assumed."
+            f"The posterior of {name_list(named)} moves when the prior gains weight, but little "
+            "when the data do. The prior is strong here, or the likelihood weak."
         )
         yield Finding("weak_likelihood", "warning", named, message)
     if not moved.any() and not np.isnan(prior).all():

@@ -63,8 +63,7 @@ class Refits:
         draws = refit.posterior.entries
         described = summary.describe(draws, call.ci_prob, call.ci_kind)
         diagnostics = self.check(where, refit.posterior)
-        tails = [(1 - call.ci_prob) / 2, (1 + call.ci_prob) / 2]
-        errors = [summary.monte_carlo_error(draws, "quantile", tail) for tail in tails]
+        errors = summary.limit_errors(draws, call.ci_prob, call.ci_kind)
         return (
             table
             | {name: described[name] for name in _DESCRIBED}

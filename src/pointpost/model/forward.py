@@ -22,6 +22,8 @@ from pointpost.model.variables import Values, shape_of, vectorised
 
 type Known = Mapping[str, np.ndarray]
 
+_QUICK_QUANTILES = (pm.Normal, pm.LogNormal, pm.Exponential, pm.Laplace, pm.Logistic, pm.Cauchy)
+
 
 class Forward:
     """`laws` replaces the distributions of some variables, as new data may require."""
@@ -68,15 +70,14 @@ class Forward:
     def draw_evenly(
         self, name: str, known: Known, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draws at evenly spaced quantiles, where there is a formula for those.
+        """Draws at evenly spaced quantiles, where those have a quick formula.
 
         Each entry's own distribution comes out far smoother. Entries are no longer independent.
         """
         rv, level = self.laws[name], pt.dscalar()
-        try:
-            quantile = _icdf(rv.owner.op, level, *rv.owner.inputs)
-        except NotImplementedError:
+        if not isinstance(rv.owner.op, _QUICK_QUANTILES):
             return self.draw(name, known, count, rng)
+        quantile = _icdf(rv.owner.op, level, *rv.owner.inputs)
         levels = (rng.permutation(count) + 0.5) / count
         given = self._given(self.sources([quantile]), known) | {level: levels}
         (values,) = self._evaluate([pt.atleast_Nd(quantile, n=rv.ndim)], given)
@@ -94,6 +95,8 @@ class Forward:
         if not known.keys() >= set(self.sources([formula])):
             return None
         (values,) = self.evaluate([pt.atleast_Nd(formula, n=rv.ndim)], known)
+        if np.isnan(values).any():
+            return None
         return np.broadcast_to(values, (len(values), *self.shape(name, known)))
 
     def _given(self, names: Sequence[str], known: Known) -> dict[Variable, np.ndarray]:

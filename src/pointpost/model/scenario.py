@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, walk
-from pytensor.tensor.basic import Alloc
+from pytensor.tensor.basic import Alloc, AllocEmpty
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
@@ -78,8 +79,9 @@ class Scenario:
                 'group, give its effects dims and pass coords={"group": [*old, "new"]}.'
             ) from None
         except (ValueError, TypeError, AssertionError) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
             raise PointpostError(
-                f"The model cannot be evaluated at these data: {str(error).splitlines()[0]}. Give "
+                f"The model cannot be evaluated at these data: {cause}. Give "
                 "every pm.Data of the same rows new values of one length, and let the observed "
                 "variable follow them, as in shape=x.shape."
             ) from None
@@ -280,16 +282,20 @@ class Scenario:
         shape = list(self._before.shape(name, before))
         for axis in range(-len(new), 0):
             shape[axis] = shape[axis] if old[axis] == new[axis] else new[axis]
-        return change_dist_size(rv, shape[: len(shape) - rv.owner.op.ndim_supp])
+        return change_dist_size(_unsized(rv), shape[: len(shape) - rv.owner.op.ndim_supp])
 
 
 def _unsized(rv: Variable) -> Variable:
+    """The distribution with the size that its parameters imply, and so for those inside it."""
     op = rv.owner.op
-    if not isinstance(op, RandomVariable) and getattr(op, "extended_signature", None) is None:
-        raise NotImplementedError
-    parameters = op.dist_params(rv.owner)
     if isinstance(op, RandomVariable):
-        return op.make_node(rv.owner.inputs[0], None, *parameters).outputs[1]
+        return op.make_node(rv.owner.inputs[0], None, *op.dist_params(rv.owner)).outputs[1]
+    if getattr(op, "extended_signature", None) is None:
+        raise NotImplementedError
+    parameters = [
+        _unsized(p) if p.owner and isinstance(p.owner.op, MeasurableOp) and not p.name else p
+        for p in op.dist_params(rv.owner)
+    ]
     return op.rebuild_rv(*parameters, size=None)
 
 
@@ -306,6 +312,6 @@ def _whole(joined: Variable, observed: Variable) -> Variable:
             else:
                 break
         parameters.append(parameter)
-    empty = next(v for v in ancestors([joined]) if v.owner and type(v.owner.op) is pt.AllocEmpty)
+    empty = next(v for v in ancestors([joined]) if v.owner and type(v.owner.op) is AllocEmpty)
     size = pt.stack(empty.owner.inputs[: joined.ndim - op.ndim_supp])
     return op.make_node(observed.owner.inputs[0], size, *parameters).outputs[1]

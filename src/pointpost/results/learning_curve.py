@@ -125,7 +125,7 @@ class LearningCurve(Result):
         marks: list[Mark] = [Rule("reference", y=self._tolerance, label="agreement")]
         for point in ("mle", "map"):
             marks += paths.point_marks(
-                point, 1.0 * self.sizes, self._gaps[point].max(axis=1).clip(0.01)
+                point, self.sizes.astype(float), self._gaps[point].max(axis=1).clip(0.01)
             )
         gaps = Chart(
             "How far the points are from the posterior mean",

@@ -55,7 +55,7 @@ class Prediction(Result):
         ratios, sentences = self.widening(), []
         if np.isfinite(ratios).any():
             usual, most = np.nanmedian(ratios), np.nanmax(ratios)
-            extreme = f", and {most:.2f} times at {self.labels[np.nanargmax(ratios)]}"
+            extreme = f", and {most:.2f} times at {self._place(np.nanargmax(ratios))}"
             typically = "typically " * (len(ratios) > 1)
             sentences.append(
                 f"The posterior predictive is {typically}{usual:.2f} times as wide as the plug-in "
@@ -71,10 +71,17 @@ class Prediction(Result):
             sentences.append("The MLE gives no prediction.")
         elif (gaps > 1).any():
             sentences.append(
-                f"At {self.labels[np.nanargmax(gaps)]} the MLE's prediction is "
+                f"At {self._place(np.nanargmax(gaps))} the MLE's prediction is "
                 f"{rounded(np.nanmax(gaps), digits=2)} predictive sds from the posterior's."
             )
         return sentences
+
+    def _place(self, position: np.intp) -> str:
+        for target, where in self.layout.slices.items():
+            if target in self.details and where.start <= position < where.stop:
+                x = self.arrays[f"x:{target}"][position - where.start]
+                return f"{self.details[target]} = {rounded(x, digits=3)}"
+        return self.labels[position]
 
     def figures(self) -> list[Figure]:
         figures: list[Figure] = []
@@ -121,8 +128,8 @@ class Prediction(Result):
         top = 1.08 * np.fmax.reduce(sd.ravel(), initial=0)
         widths = Chart(
             f"How sure each prediction of {target} is",
-            "The gap between the posterior and a point is what that point does not know it does "
-            "not know. It widens where data are scarce.",
+            "The gap between the posterior and a point is the uncertainty that the point leaves "
+            "out. It widens where data are scarce.",
             [Panel("", spreads, x_label, "predictive sd", y_limits=(0, top))],
         )
         return [Chart(f"Predictions of {target}", caption, panels), *[widths] * bool(top)]

@@ -63,7 +63,7 @@ class PriorPath(Result):
         sentences = [f"The MAP of {label} {course}; its MLE is {self._mle(i, step)}."]
         verdicts = {
             "prior_data_conflict": "As written, the prior may conflict with the data over {}.",
-            "weak_likelihood": "As written, the prior outweighs the data on {}.",
+            "weak_likelihood": "As written, the posterior of {} is more sensitive to the prior than to the data.",
             "prior_insensitive": "As written, the prior hardly matters.",
         }
         return sentences + [
@@ -86,7 +86,7 @@ class PriorPath(Result):
         )
         if self._log and self.powers[0] == 0:
             caption += " Power 0 is in the table only."
-        caption += left_out(len(shown), len(self.labels), "those maximised that it moves most")
+        caption += left_out(len(shown), len(self.labels), "the most sensitive of those maximised")
         return [Chart("As the prior gains weight", caption, [self._panel(i) for i in shown])]
 
     @property

@@ -1,0 +1,16 @@
+"""Figures as plain data, for `pointpost.article`."""
+
+from .render.charts import Band, Chart, Estimates, Forest, Line, Mark, Panel, Points, Rule, Series
+
+__all__ = [
+    "Band",
+    "Chart",
+    "Estimates",
+    "Forest",
+    "Line",
+    "Mark",
+    "Panel",
+    "Points",
+    "Rule",
+    "Series",
+]

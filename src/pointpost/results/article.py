@@ -1,0 +1,69 @@
+"""Results set in the author's own text."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+
+import pandas as pd
+
+from ..errors import PointpostError
+from ..render.article import Block, Link, article_page
+from ..render.charts import Chart, Forest
+from ..render.content import Rows
+from ..render.numbers import rounded
+from .base import PAGE_ROWS, Result, _deliver
+from .files import PathLike
+
+__all__ = ["Link", "article"]
+
+# A result's own table is shown if it is no longer than this.
+MOST_ROWS = 10
+
+
+def article(
+    title: str,
+    *blocks: str | pd.DataFrame | Chart | Forest | Link | Result,
+    path: PathLike | None = None,
+) -> str:
+    """One HTML page of `blocks`, in order. It is written to `path` if given.
+
+    Text is a paragraph, or a heading if it starts with "# ". A result shows its headline, its
+    warnings, its main figure and, if that is short, its table.
+    """
+    software = [block.provenance.software() for block in blocks if isinstance(block, Result)]
+    parts = [part for block in blocks for part in _parts(block)]
+    return _deliver(article_page(title, parts, list(dict.fromkeys(software))), path)
+
+
+def _parts(block: object) -> Iterator[Block]:
+    if isinstance(block, Result):
+        yield " ".join(block.headline())
+        yield from (remark for remark in block.remarks() if remark.severity != "info")
+        yield from block.figures()[:1]
+        if len(block.summary()) <= MOST_ROWS:
+            yield block.rows(brief=True)
+    elif isinstance(block, pd.DataFrame):
+        yield _rows(block)
+    elif isinstance(block, str | Chart | Forest | Link):
+        yield block
+    else:
+        raise PointpostError(
+            f"article takes text, DataFrames, charts and results, not a {type(block).__name__}. "
+            "Name the file with path=."
+        )
+
+
+def _rows(frame: pd.DataFrame) -> Rows:
+    """An index with no name is left out if it only counts the rows."""
+    counts = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    shown = frame.head(PAGE_ROWS).reset_index(drop=counts, allow_duplicates=True)
+    return Rows(
+        list(map(str, shown.columns)),
+        [list(map(_cell, row)) for row in shown.itertuples(index=False)],
+        list(map(pd.api.types.is_numeric_dtype, shown.dtypes)),
+        note=f"Showing {PAGE_ROWS:,} of {len(frame):,} rows." * (len(frame) > PAGE_ROWS),
+    )
+
+
+def _cell(value: object) -> str:
+    fractional = isinstance(value, Real) and not isinstance(value, Integral)
+    return rounded(float(value)) if fractional else str(value)  # type: ignore[arg-type]
