@@ -21,6 +21,7 @@ from pointpost.results.replicates import Records
 
 FORMAT_VERSION = 1
 
+_DIFFERENCES = {"observed": "other data", "truth": "another truth", "rows": "other variables"}
 _BATCH = re.compile(r"replicates-(\d+)-(\d+)\.npz")
 
 
@@ -63,7 +64,7 @@ class Checkpoint:
         """Compare the facts that both have. Other library versions hash a graph in other ways."""
         for name, value in model.items() if self.manifest else ():
             if self.manifest["model"].get(name, value) != value:
-                what = "other data" if name == "observed" else "another model or other predictors"
+                what = _DIFFERENCES.get(name, "another model or other predictors")
                 raise self._refusal(f"belongs to {what}")
 
     def require_probes(self, probes: Mapping[str, list[float]]) -> None:
@@ -72,7 +73,7 @@ class Checkpoint:
             saved = np.array(self.manifest["probes"].get(name, []), float)
             tolerance = 1e-7 * np.abs(values) + 1e-11 * np.abs(values).max(initial=0)
             if len(saved) != len(values) or (np.abs(saved - values) > tolerance).any():
-                what = "another truth" if name == "truth" else "another model or other data"
+                what = _DIFFERENCES.get(name, "another model or other data")
                 raise self._refusal(f"belongs to {what}")
 
     def begin(self, **manifest: Any) -> None:

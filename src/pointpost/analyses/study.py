@@ -80,7 +80,7 @@ def study(
     settings |= call.sampling_options() if "posterior" in chosen else {}
     if folder:
         folder.require_options(_options(call, settings))
-        folder.require_model(_identity(problem))
+        folder.require_model(_identity(problem, values))
 
     # Each replicate keeps to one core, and the cores go to different replicates.
     sampling = replace(call.sampling, cores=1)
@@ -107,7 +107,7 @@ def study(
             folder.require_probes(probes := _probes(run))
             folder.begin(
                 options=_options(call, settings),
-                model=_identity(problem),
+                model=_identity(problem, values),
                 probes=probes,
                 versions=provenance.versions,
             )
@@ -243,13 +243,14 @@ def _options(call: Call, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"random_seed": call.seed, "ci_prob": call.ci_prob, **settings}
 
 
-def _identity(problem: Problem) -> dict[str, Any]:
+def _identity(problem: Problem, truth: Values | None) -> dict[str, Any]:
     """What a checkpoint can be told by before anything is compiled."""
     observed = b"".join(np.asarray(values, "<f8").tobytes() for values in problem.observed.values())
     readers = ", ".join(f"{name} {version(name)}" for name in ("pointpost", "pymc", "pytensor"))
     return {
         "roles": {name: role.kind for name, role in problem.roles.items()},
         "rows": {name: [*problem.entries.shape(name)] for name in problem.entries.parents},
+        "truth": truth and {name: values.tolist() for name, values in truth.items()},
         "observed": sha256(observed).hexdigest(),
         f"graph in {readers}": model_hash(problem),
     }

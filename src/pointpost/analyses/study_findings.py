@@ -138,7 +138,7 @@ def _boundaries(result: Study, index: int, name: str) -> Iterator[Finding]:
 def _bias(result: Study, index: int, name: str) -> Iterator[Finding]:
     bias, error, rmse = (result.grid(n)[index] for n in ("bias", "bias_mcse", "rmse"))
     biased = np.abs(bias) > study_text.threshold(result.grid("bias").size) * error
-    biased &= (np.abs(bias) > _NOTABLE_BIAS * rmse) & (result.grid("n_used")[index] >= 30)
+    biased &= (np.abs(bias) > _NOTABLE_BIAS * rmse) & (result.grid("n_used")[index] >= study_text.FEWEST_TO_TEST)
     if labels := result.labels_where(biased):
         worst = int(np.flatnonzero(biased)[np.abs(bias[biased] / rmse[biased]).argmax()])
         message = (

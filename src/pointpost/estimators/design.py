@@ -61,7 +61,7 @@ class Design:
         """The rough time of a replicate. It uses no clock, so batches are the same everywhere."""
         problem = self.problem
         size = sum(where.stop - where.start for where in problem.terms.values())
-        seconds = 2e-4 + 1e-7 * size + sum(terrain.seconds for terrain in self.terrains.values())
+        seconds = 3e-4 + 1e-7 * size + sum(terrain.seconds for terrain in self.terrains.values())
         if "mle" in self.estimators and self.interval == "profile":
             seconds += (1e-3 + 1e-6 * size) * problem.is_fitted.sum()
         if self.samples:

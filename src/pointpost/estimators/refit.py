@@ -131,7 +131,7 @@ def survey(replica: Replica, prior: float, datasets: Sequence[Dataset]) -> Terra
     """Search a few data sets fully, to learn what the rest will need."""
     axes, symmetry, rugged, hard, evaluation = None, None, False, 0, 0.0
     for count, dataset in enumerate(datasets):
-        if count >= 2 and evaluation > 5e-5:
+        if rugged or (count >= 2 and evaluation > 5e-5):
             break
         replica.load(dataset.observed, dataset.start)
         found = estimate(replica, prior)

@@ -79,13 +79,13 @@ def _histograms(result: "Study", position: int) -> Panel:
     )
 
 
+@np.errstate(all="ignore")
 def _forest(
     result: "Study", name: str, units: NDArray[Any] | float, title: str, caption: str, **axis: Any
 ) -> Forest:
     """One measure in the given units, with two Monte Carlo errors on each side."""
     rows = sorted(result.foremost(MOST_ROWS))
-    with np.errstate(all="ignore"):
-        values, errors = ((result.grid(n) / units)[:, rows] for n in (name, f"{name}_mcse"))
+    values, errors = ((result.grid(n) / units)[:, rows] for n in (name, f"{name}_mcse"))
     highest = 1.0 if name == "coverage" else np.inf
     marks = [
         Estimates(

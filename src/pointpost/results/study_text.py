@@ -25,6 +25,9 @@ TRUTHS = {
 # The chance that Monte Carlo error alone raises one kind of alarm, over all the rows of a study.
 FALSE_ALARMS = 0.01
 
+# With fewer replicates than this, a mean is too far from normal to test.
+FEWEST_TO_TEST = 30
+
 _MOST_LABELS = 40
 
 
@@ -80,6 +83,7 @@ def _nearest(result: "Study") -> str:
     excess, error = mean_and_error(squares - least, shared)
     # Under 1% in RMSE is no reason to choose, however certain.
     beaten = (excess > 3 * error) & (excess > 0.02 * mean_and_error(least, shared)[0])
+    beaten &= shared.sum(axis=0) >= FEWEST_TO_TEST
 
     winners: dict[tuple[str, ...], list[str]] = {}
     for position in np.flatnonzero(_main(result) & beaten.any(axis=0)):
