@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pointpost.numerics.recentring import Pulls, Recentring
+from pointpost.numerics.integrate.pulls import Pulls
+from pointpost.numerics.recentring import Recentring
 
 MEANS, COUNTS = np.array([3.0, -1.0, 0.5, 7.0]), np.array([1.0, 4.0, 30.0, 9.0])
 POINT, STEPS = np.array([1.0, 0.3, -0.2]), np.array([0.8, 0.5, 0.1])
@@ -18,7 +19,7 @@ def pulls(points, centred):
         precisions, centres = (1.0, COUNTS * (tau / sigma) ** 2), (0.0, (MEANS - mu) / tau)
     precisions, centres = np.split(np.array(np.broadcast_arrays(*precisions, *centres)), 2)
     modes = (precisions * centres).sum(axis=0) / precisions.sum(axis=0)
-    return Pulls(modes, precisions, precisions * (centres - modes))
+    return Pulls(modes, precisions, precisions * (centres - modes), 0 * centres, np.full(4, -1))
 
 
 def fitted(centred):
@@ -36,7 +37,11 @@ def test_gaussian_effects_become_standard_normal_far_from_the_fit(centred):
 
 @pytest.mark.parametrize("centred", [True, False])
 def test_the_gradient_includes_the_jacobian(centred):
-    recentring, (z, slope) = fitted(centred), np.random.default_rng(1).normal(size=(2, 7))
+    rng = np.random.default_rng(1)
+    recentring, (z, slope) = fitted(centred), rng.normal(size=(2, 7))
+    recentring.parents[1:] = 3, 4, 3
+    recentring.lines[2, :, 1:] = rng.normal(size=(4, 3))
+    recentring.powers[4] = 0, -2, 1
 
     def derivative(function, z):
         return np.array([function(z + h) - function(z - h) for h in 1e-4 * np.eye(7)]) / 2e-4
@@ -47,4 +52,4 @@ def test_the_gradient_includes_the_jacobian(centred):
     def density(z):
         return slope @ restore(z) + np.linalg.slogdet(derivative(restore, z))[1]
 
-    assert_allclose(recentring.pull_back(z, slope), derivative(density, z), atol=1e-5)
+    assert_allclose(recentring.whiten(restore(z), slope), [z, derivative(density, z)], atol=1e-5)

@@ -40,12 +40,7 @@ def best_coordinates(
     candidates: list[Whitening | Recentring] = [linear, own]
     if size <= MOST_PARAMETERS and (curved := _recentring(surface, integral, point, axes)):
         candidates.append(curved)
-    outer = np.linalg.solve(axes, (draws[:, :size] - point).T).T
-    scaled = (draws[:, :size] - point) / spreads[:size]
-    strains = [
-        _strain(candidate, scaled if candidate is own else outer, draws, gradients)
-        for candidate in candidates
-    ]
+    strains = [_strain(candidate, size, draws, gradients) for candidate in candidates]
     favour = [1.0, 1.0, RECENTRING_FAVOUR][: len(strains)]
     best = int(np.argmin(np.divide(strains, favour)))
     return candidates[best], strains[best]
@@ -65,22 +60,21 @@ def _recentring(
 
 
 def _strain(
-    coordinates: Whitening | Recentring, outer: Array, draws: Array, gradients: Array
+    coordinates: Whitening | Recentring, size: int, draws: Array, gradients: Array
 ) -> float:
     """How many times longer trajectories must be than for independent normals.
 
     A coordinate's spread times its gradient's is 1 if it is independent of the rest, and no
-    rescaling changes that product. `outer` is the draws' parameters in these coordinates.
+    rescaling changes that product. The first `size` coordinates are parameters.
     """
-    size = outer.shape[1]
-    z = np.hstack([outer, np.zeros(draws[:, size:].shape)])
-    means = coordinates.restore(z)[:, size:]
-    z[:, size:] = 1
-    z[:, size:] = (draws[:, size:] - means) / (coordinates.restore(z)[:, size:] - means)
     if isinstance(coordinates, Recentring):
-        slopes = np.array([*map(coordinates.pull_back, z, gradients)])
+        z, slopes = np.stack([*map(coordinates.whiten, draws, gradients)], axis=1)
     else:
-        slopes = coordinates.pull_back(gradients)
+        z, slopes = draws - coordinates.centre, coordinates.pull_back(gradients)
+        if coordinates.axes.size:
+            z[:, :size] = np.linalg.solve(coordinates.axes[:size], z[:, :size].T).T
+            z[:, size:] -= z[:, :size] @ coordinates.axes[size:].T
+        z /= np.where(coordinates.scales > 0, coordinates.scales, 1)
     products = z.std(axis=0) * slopes.std(axis=0)
     strain = products[:size].max() * np.sqrt(np.mean(products[size:] ** 2))
     return float(np.nan_to_num(strain, nan=np.inf))

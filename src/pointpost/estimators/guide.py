@@ -44,6 +44,10 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
         starts = [(top.point, top.axes if mode.is_interior else None)]
         starts += [(other.point, other.square_axes) for other in others[:6]]
     tops = [climb(land.objective, start, land.logarithmic, axes, 50) for start, axes in starts]
+    if tops[0].end is not End.REGULAR and maximum is not None and maximum.approach is not None:
+        # The MAP is on an edge, which the Jacobian makes the worst place to start from.
+        inner = climb(land.objective, land.home, land.logarithmic, None, 50)
+        tops[0] = max(tops[0], inner, key=lambda top: top.value)
 
     if tops[0].end is not End.REGULAR:
         if maximum is None or tops[0].end is End.LEVEL:

@@ -50,7 +50,7 @@ class Surface:
         data_size = sum(value.size for value in problem.kernel.data.values)
         cost = 5e-7 + 1e-8 * len(self.density.weights) + 5e-10 * data_size
         if self.integral is not None:
-            cost += 5e-5 + 2e-8 * self.integral.cost
+            cost += (1e-4 if self.integral.exact else 4e-4) + 2e-8 * self.integral.cost
         return Landscape(
             self.density if self.free.all() else self._objective,
             problem.start[self.free],

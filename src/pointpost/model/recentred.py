@@ -36,17 +36,18 @@ def _compiled() -> Any:
 
 
 def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:
-    table = numba.carray(user_data, ARRAYS + 7, np.int64)
+    table = numba.carray(user_data, ARRAYS + 8, np.int64)
     total, outer = np.int64(size), table[OUTER]
     count = total - outer
     arrays = (
         numba.carray(_pointer(table[ARRAYS]), total, np.float64),
         numba.carray(_pointer(table[ARRAYS + 1]), (outer, outer), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 2]), (4, table[KINDS], outer), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
         numba.carray(_pointer(table[ARRAYS + 3]), (2, count), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 4]), (2, 1 + outer, count), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
         numba.carray(_pointer(table[ARRAYS + 5]), count, np.float64),
         numba.carray(_pointer(table[ARRAYS + 6]), count, np.intp),
+        numba.carray(_pointer(table[ARRAYS + 7]), count, np.intp),
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))
@@ -54,9 +55,8 @@ def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) 
     where = np.int64(point.ctypes.data), _address(slopes), _address(value)
     status = _call(table[KERNEL], total, *where, table[KERNEL_TABLE])
     value[0] += log_jacobian
-    carry_back(z, gradient, work, growths, *arrays)
-    # Reading `point` here also keeps it alive through the call.
-    return status if np.isfinite(value[0] + gradient[0] + point[0]) else 4
+    carry_back(z, point, gradient, work, growths, *arrays)
+    return status if np.isfinite(value[0] + gradient[0]) else 4
 
 
 @numba.extending.intrinsic

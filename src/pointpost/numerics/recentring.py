@@ -4,7 +4,8 @@ No linear map straightens a funnel, or the curved ridge of a non-centred effect 
 Here a latent is `mean(θ) + spread(θ) * z`, as in Kleppe (2019), JCGS 28, 493-507, so neither
 appears however the model is written. Kleppe derives the two functions from the model's code. Here
 they are fitted: a latent is pulled by two Gaussians, its own prior and everything else, whose
-precisions are powers of the scales and whose centres are linear, up to such a power.
+precisions are powers of the scales and whose centres are linear, up to such a power. In a nested
+model or a time series, the mean also follows one earlier latent, its parent.
 
 The map only affects efficiency. Its Jacobian is exact, so the draws are right whatever the fit.
 """
@@ -13,40 +14,34 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from pointpost.numerics.integrate.joint import Indices
+from pointpost.numerics.integrate.pulls import Pulls
 from pointpost.numerics.objective import Array
 
-type Indices = NDArray[np.intp]
-
-# Latents are sorted into kinds by the scales that move them. Each kind costs four exponentials.
+# Latents are sorted into kinds by the scales that move them. Each kind costs five exponentials.
 MAX_KINDS = 64
-
-
-@dataclass(frozen=True)
-class Pulls:
-    """The latents' modes (k, n) at k outer points, and the two pulls on them there (2, k, n)."""
-
-    modes: Array
-    precisions: Array
-    slopes: Array
+# The work array's rows: the three lines' values, the mean, and one over the root of Q.
+WORK_ROWS = 5
 
 
 @dataclass(frozen=True)
 class Recentring:
     """With p outer coordinates first, θ = centre[:p] + δ and δ = axes @ z[:p].
 
-    For a latent of a given kind, let E = exp(powers[:, kind] @ δ). Its relative precision is
-    Q = shares · E[:2], its spread `spreads / √Q`, and its mean E[2:] · (lines @ (1, δ)) / Q.
+    For a latent of a given kind, let E = exp(powers[:, kind] @ δ) and L = E[2:] * (lines @ (1, δ)).
+    Its relative precision is Q = shares · E[:2], its spread is `spreads / √Q`, and its mean is
+    (L[0] + L[1] + L[2] * parent) / Q.
     """
 
     centre: Array
     axes: Array  # (p, p)
-    powers: Array  # (4, kinds, p)
+    powers: Array  # (5, kinds, p)
     shares: Array  # (2, n)
-    lines: Array  # (2, 1 + p, n)
+    lines: Array  # (3, 1 + p, n)
     spreads: Array  # (n,)
     kinds: Indices  # (n,)
+    parents: Indices  # (n,), positions in the whole point
 
     @classmethod
     def fit(
@@ -54,41 +49,50 @@ class Recentring:
     ) -> "Recentring | None":
         """`pulls` are read at `point`, then a step up each coordinate, then a step down each."""
         size = len(point)
-        up, down = slice(1, 1 + size), slice(1 + size, None)
         moves = np.concatenate([np.zeros((1, size)), np.diag(steps), -np.diag(steps)])
-        totals = pulls.precisions.sum(axis=0)
-        precisions = np.maximum(pulls.precisions, 1e-6 * totals)
-        rates = np.log(precisions[:, up] / precisions[:, down]) / (2 * steps[:, None])
+        precisions = np.maximum(pulls.precisions, 1e-6 * pulls.precisions.sum(axis=0))
+        rates = _rates(precisions, steps)
         if not np.isfinite(rates).all() or not np.isfinite(pulls.slopes).all():
             return None
         # Any other coordinate is the log of a scale only if it acts exactly as one.
         is_scale = logarithmic[:, None] | (np.abs(np.abs(rates) - 2) < 0.02)
-        signs = np.sign(rates) * (is_scale & (np.abs(rates) > 0.7))
-        patterns, kinds = np.unique(signs.reshape(2 * size, -1), axis=1, return_inverse=True)
+        rates *= is_scale & (np.abs(rates) > 0.7)
+        patterns, kinds = np.unique(
+            np.sign(rates).reshape(2 * size, -1), axis=1, return_inverse=True
+        )
         if patterns.shape[1] > MAX_KINDS:
             return None
 
-        total = precisions[:, 0].sum(axis=0)
-        powers = np.zeros((4, patterns.shape[1], size))
-        lines = np.empty((2, 1 + size, len(kinds)))
-        for kind, part in np.ndindex(patterns.shape[1], 2):
+        total, links = precisions[:, 0].sum(axis=0), pulls.links.sum(axis=0)
+        link_rates = np.nan_to_num(_rates(np.abs(links), steps), posinf=0, neginf=0)
+        link_rates *= is_scale.any(axis=0)
+        powers = np.zeros((5, patterns.shape[1], size))
+        lines = np.zeros((3, 1 + size, len(kinds)))
+        for kind in range(patterns.shape[1]):
             members = kinds == kind
-            rate = np.median((rates * (signs != 0))[part][:, members], axis=1).round()
-            modelled = np.exp(moves @ rate)[:, None] * precisions[part, 0, members]
-            drawn = modelled * pulls.modes[:, members] + pulls.slopes[part][:, members]
-            drawn /= total[members]
-            # The data's centre for a non-centred effect shrinks as its scale grows, which halves
-            # the power. Take whichever power leaves the centre steadier.
-            changes = [
-                drawn[up] / growth - drawn[down] * growth
-                for growth in np.exp([rate * steps, rate * steps / 2])[..., None]
-            ]
-            halved = changes[1] ** 2 @ total[members] < changes[0] ** 2 @ total[members]
-            powers[part, kind], powers[2 + part, kind] = rate, np.where(halved, rate / 2, rate)
-            change = np.where(halved[:, None], changes[1], changes[0])
-            lines[part][:, members] = np.vstack([drawn[0], change / (2 * steps[:, None])])
+            for part in range(2):
+                powers[part, kind] = rate = np.median(rates[part][:, members], axis=1).round()
+                heights = np.exp(moves @ rate)[:, None] * precisions[part, 0] * pulls.modes
+                heights += pulls.slopes[part]
+                heights = heights[:, members] / total[members]
+                if (linked := members & (pulls.parents >= 0)).any():
+                    powers[4, kind] = np.median(link_rates[:, linked], axis=1).round()
+                    line = _line(links[:, members] / total[members], powers[4, kind], steps)
+                    lines[2][:, members] = line
+                    link = np.exp(moves @ powers[4, kind])[:, None] * (line[0] + moves @ line[1:])
+                    owned = np.abs(pulls.links[:, 0]).argmax(axis=0)[members] == part
+                    heights -= owned * link * pulls.modes[:, pulls.parents[members]]
+                # The data's centre for a non-centred effect shrinks as its scale grows, which
+                # halves the power. Take whichever power leaves the centre steadier.
+                whole, half = (
+                    _line(heights, r, steps)[1:] ** 2 @ total[members] for r in (rate, rate / 2)
+                )
+                powers[2 + part, kind] = np.where(half < whole, rate / 2, rate)
+                lines[part][:, members] = _line(heights, powers[2 + part, kind], steps)
         centre = np.concatenate([point, pulls.modes[0]])
-        return cls(centre, axes, powers, precisions[:, 0] / total, lines, total**-0.5, kinds)
+        parents = np.where(pulls.parents >= 0, size + pulls.parents, 0)
+        shares = precisions[:, 0] / total
+        return cls(centre, axes, powers, shares, lines, total**-0.5, kinds, parents)
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -102,16 +106,35 @@ class Recentring:
             place(z, point, work, *arrays)
         return points
 
-    def pull_back(self, whitened: Array, gradient: Array) -> Array:
-        """A gradient in x as a gradient at one z, with that of the log Jacobian added."""
-        result, work = gradient.copy(), np.empty((WORK_ROWS, len(self.kinds)))
-        _, growths = place(whitened, np.empty(len(result)), work, *self.arrays)
-        carry_back(whitened, result, work, growths, *self.arrays)
-        return result
+    def whiten(self, point: Array, gradient: Array) -> tuple[Array, Array]:
+        """The z of one point, and a gradient there as one in z, with the log Jacobian's added."""
+        size, arrays = len(self.axes), self.arrays
+        z, placed = np.zeros((2, len(point)))
+        z[:size] = np.linalg.solve(self.axes, (point - self.centre)[:size])
+        work, slope = np.empty((WORK_ROWS, len(self.kinds))), gradient.copy()
+        _, growths = place(z, placed, work, *arrays)
+        follows = work[2] * growths[4, self.kinds] * work[4] ** 2
+        gaps = point - placed
+        z[size:] = (gaps[size:] - follows * gaps[self.parents]) / (self.spreads * work[4])
+        place(z, placed, work, *arrays)
+        carry_back(z, placed, slope, work, growths, *arrays)
+        return z, slope
 
 
-# The work array's rows: the two lines' values, the mean, and one over the root of Q.
-WORK_ROWS = 4
+def _rates(values: Array, steps: Array) -> Array:
+    """The slopes of the logarithm of values (..., 1 + 2p, n)."""
+    up, down = np.split(values[..., 1:, :], 2, axis=-2)
+    with np.errstate(all="ignore"):
+        return np.log(up / down) / (2 * steps[:, None])
+
+
+def _line(values: Array, power: Array, steps: Array) -> Array:
+    """The height and slopes (1 + p, n) of values (1 + 2p, n), once exp(power · δ) is taken out."""
+    up, down = np.split(values[1:], 2)
+    growth = np.exp(power * steps)[:, None]
+    return np.vstack([values[0], (up / growth - down * growth) / (2 * steps[:, None])])
+
+
 _compiled = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
@@ -127,11 +150,12 @@ def place(
     lines: Array,
     spreads: Array,
     kinds: Indices,
+    parents: Indices,
 ) -> tuple[float, Array]:
     """Fill in `point` and `work`. Return the log Jacobian, less a constant, and each kind's E."""
     size, count = len(axes), len(kinds)
-    growths = np.zeros((4, powers.shape[1]))
-    for part in range(2):
+    growths = np.zeros((5, powers.shape[1]))
+    for part in range(3):
         for i in range(count):
             work[part, i] = lines[part, 0, i]
     for j in range(size):
@@ -139,28 +163,28 @@ def place(
         for k in range(size):
             move += axes[j, k] * z[k]
         point[j] = centre[j] + move
-        for part in range(2):
+        for part in range(3):
             for i in range(count):
                 work[part, i] += lines[part, 1 + j, i] * move
-        for row in range(4):
+        for row in range(5):
             for kind in range(powers.shape[1]):
                 growths[row, kind] += powers[row, kind, j] * move
-    for row in range(4):
+    for row in range(5):
         for kind in range(powers.shape[1]):
             growths[row, kind] = np.exp(growths[row, kind])
     for i in range(count):
-        kind = kinds[i]
-        work[2, i] = work[0, i] * growths[2, kind] + work[1, i] * growths[3, kind]
-        work[3, i] = shares[0, i] * growths[0, kind] + shares[1, i] * growths[1, kind]
+        work[4, i] = shares[0, i] * growths[0, kinds[i]] + shares[1, i] * growths[1, kinds[i]]
     for i in range(count):
-        root = 1 / np.sqrt(work[3, i])
-        work[2, i] *= root * root
-        work[3, i] = root
-        point[size + i] = work[2, i] + spreads[i] * root * z[size + i]
+        work[4, i] = 1 / np.sqrt(work[4, i])
+    for i in range(count):
+        kind, root = kinds[i], work[4, i]
+        drawn = work[0, i] * growths[2, kind] + work[1, i] * growths[3, kind]
+        work[3, i] = (drawn + work[2, i] * growths[4, kind] * point[parents[i]]) * root * root
+        point[size + i] = work[3, i] + spreads[i] * root * z[size + i]
     # One logarithm for many latents.
     log_jacobian, product = 0.0, 1.0
     for i in range(count):
-        product *= work[3, i]
+        product *= work[4, i]
         if not 1e-100 < product < 1e100:
             log_jacobian, product = log_jacobian + np.log(product), 1.0
     return log_jacobian + np.log(product), growths
@@ -169,6 +193,7 @@ def place(
 @_compiled
 def carry_back(
     z: Array,
+    point: Array,
     gradient: Array,
     work: Array,
     growths: Array,
@@ -179,26 +204,30 @@ def carry_back(
     lines: Array,
     spreads: Array,
     kinds: Indices,
+    parents: Indices,
 ) -> None:
     """Turn `gradient` into the gradient in z, after `place`. It overwrites `work`."""
     size, count = len(axes), len(kinds)
     by_growth = np.zeros(growths.shape)
-    for i in range(count):
-        kind, slope, root = kinds[i], gradient[size + i], work[3, i]
+    for i in range(count - 1, -1, -1):
+        kind, slope, root = kinds[i], gradient[size + i], work[4, i]
         spread, inverse = spreads[i] * root, root * root
-        by_precision = -(slope * (work[2, i] + spread * z[size + i] / 2) + 0.5) * inverse
+        by_precision = -(slope * (work[3, i] + spread * z[size + i] / 2) + 0.5) * inverse
+        gradient[parents[i]] += slope * inverse * work[2, i] * growths[4, kind]
         for part in range(2):
             by_growth[part, kind] += by_precision * shares[part, i]
-            by_growth[2 + part, kind] += slope * inverse * work[part, i]
-            work[part, i] = slope * inverse * growths[2 + part, kind]
+        for part in range(3):
+            by_line = slope * inverse * (point[parents[i]] if part == 2 else 1.0)
+            by_growth[2 + part, kind] += by_line * work[part, i]
+            work[part, i] = by_line * growths[2 + part, kind]
         gradient[size + i] = slope * spread
     by_move = np.empty(size)
     for j in range(size):
         total = gradient[j]
-        for part in range(2):
+        for part in range(3):
             for i in range(count):
                 total += work[part, i] * lines[part, 1 + j, i]
-        for row in range(4):
+        for row in range(5):
             for kind in range(powers.shape[1]):
                 total += by_growth[row, kind] * growths[row, kind] * powers[row, kind, j]
         by_move[j] = total

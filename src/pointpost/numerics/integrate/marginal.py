@@ -17,10 +17,10 @@ from pointpost.numerics.integrate.conditional import draw_latents
 from pointpost.numerics.integrate.hessians import SLOPE_STEP, bend_gradient, lengths_of
 from pointpost.numerics.integrate.joint import Joint, Mask
 from pointpost.numerics.integrate.modes import ModeFinder, Modes
+from pointpost.numerics.integrate.pulls import Pulls, read_pulls
 from pointpost.numerics.integrate.quadrature import Quadrature, default_order
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
-from pointpost.numerics.recentring import Pulls
 
 # Beyond this many scales from zero, rounding a latent disturbs the outer gradient.
 COARSE_LATENT = 300.0
@@ -46,7 +46,9 @@ class Marginal:
         self._find_modes = ModeFinder(joint, structure, start, self.exact, tolerance)
         self._by_blocks = blocks.largest <= structure.hessian.evaluations
         self._sets = max(structure.hessian.evaluations, self._order**blocks.largest)
-        self.cost = 2 * (self._sets + 1) * (joint.size + len(joint.weights))
+        # A dense set of latents goes with a matrix in the density, such as a kernel's.
+        dense = min(blocks.largest, structure.hessian.evaluations // 2) ** 2
+        self.cost = 2 * (self._sets + 1) * (joint.size + len(joint.weights) + dense)
 
     @property
     def method(self) -> str:
@@ -93,23 +95,9 @@ class Marginal:
             return self._joint.assemble(points, modes.latents[:, None] + moves)
 
     def pulls(self, points: Array, priors: list[tuple[Mask, slice]]) -> Pulls:
-        """What each latent's own prior does at its mode, and what all the other terms do.
-
-        `priors` pairs each variable's latents with the terms of its prior.
-        """
-        structure = self._structure
         with np.errstate(all="ignore"):
             modes = self._find_modes(points)
-            own, slopes = np.zeros((2, *modes.latents.shape))
-            for members, terms in priors:
-                _, slope, precision = structure.hessian.measure(
-                    self._joint.only(terms), points, modes.latents, modes.scales, self.exact
-                )
-                own += np.where(members, precision[:, : structure.size], 0)
-                slopes += np.where(members, slope, 0)
-            slopes[np.isnan(modes.values)] = np.nan
-            precisions = np.stack([own, modes.scales**-2 - own])
-        return Pulls(modes.latents, precisions, np.stack([slopes, -slopes]))
+            return read_pulls(self._joint, self._structure, points, modes, self.exact, priors)
 
     def latent_scales(self, point: Array) -> Array:
         """Each latent's standard deviation given the outer point, from the curvature."""
