@@ -53,6 +53,7 @@ def cross_validate(
         rows.refuse_leaks(fold_of != fold)
     logs, variances = np.full((2, len(ESTIMATORS), rows.count), np.nan)
     squares, values = np.full((len(ESTIMATORS), count), np.nan), np.zeros(count)
+    ess = np.full(count, np.nan)
     failures = np.full((len(ESTIMATORS), count), "", dtype=object)
     draws = call.sampling.draws * call.sampling.chains
     for fold in range(count):
@@ -67,7 +68,9 @@ def cross_validate(
                     if refit.posterior is None or refit.posterior.points is None:
                         failures[i, fold] = "improper"
                         continue
-                    refits.check(str(fold + 1), refit.posterior)
+                    ess[fold] = np.fmin.reduce(
+                        refits.check(str(fold + 1), refit.posterior)["ess_bulk"]
+                    )
                     points = refit.posterior.points.reshape(draws, -1)
                 else:
                     failures[i, fold] = plug_in.failure(found)
@@ -85,7 +88,7 @@ def cross_validate(
     how = {"folds": count, "grouped": groups is not None, "shuffle": bool(shuffle), "unit": unit}
     return CrossValidation.build(
         {"scores": logs, "variances": variances, "fold": fold_of + 1, "cluster": clusters}
-        | {"squares": squares, "values": values, "failures": failures.astype(str)},
+        | {"squares": squares, "values": values, "ess": ess, "failures": failures.astype(str)},
         [*_failures(failures), *_doubts(logs, variances), *refits.findings()],
         call.provenance(**call.sampling_options(), **how),
     )

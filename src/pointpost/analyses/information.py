@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pointpost.analyses.call import one_thread
+from pointpost.estimators.control_variates import mean_weights
 from pointpost.estimators.posterior import Posterior
 from pointpost.estimators.prior import PriorDraws, draw_prior
 from pointpost.model.priors import log_marginal
@@ -48,6 +49,7 @@ def _table(posterior: Posterior, improper: np.ndarray, seed: int) -> pd.DataFram
     with one_thread(), np.errstate(all="ignore"):
         count = int(np.clip(_NUMBERS // (problem.variables.size + after.shape[1]), _FEWEST, _MOST))
         prior = draw_prior(problem, count, seed)
+        weights = mean_weights(posterior)
         rows: list[Row] = []
         # KL is the same for any monotone function of a quantity, so one formula serves them all.
         by_ranking: dict[int, float] = {}
@@ -55,7 +57,7 @@ def _table(posterior: Posterior, improper: np.ndarray, seed: int) -> pd.DataFram
             formulas = _formulas(problem, prior, name, after[:, where])
             for i, formula in zip(range(where.start, where.stop), formulas, strict=True):
                 before = prior.reasons.get(name) or prior.entries[:, i]
-                row = _row(before, after[:, i], formula, by_ranking)
+                row = _row(before, after[:, i], formula, weights, by_ranking)
                 rows.append(
                     (row[0], np.nan, np.nan, "the posterior is improper") if improper[i] else row
                 )
@@ -74,7 +76,11 @@ def _formulas(problem: Problem, prior: PriorDraws, name: str, after: Array) -> l
 
 
 def _row(
-    before: Array | str, after: Array, formula: Array | None, by_ranking: dict[int, float]
+    before: Array | str,
+    after: Array,
+    formula: Array | None,
+    weights: Array,
+    by_ranking: dict[int, float],
 ) -> Row:
     # SciPy's interpolators are slow to import, and most calls never get here.
     from pointpost.numerics.draw_entropy import entropy_of_draws, log_density_of_draws
@@ -95,8 +101,9 @@ def _row(
     else:
         density = _log_shares if discrete else log_density_of_draws
         first, logs = measure(before), density(before, after)
-    reached = ~np.isnan(logs)
-    kl = max(-own - logs[reached].mean(), 0) if (~reached).mean() <= _BEYOND else np.nan
+    beyond, kl = np.isnan(logs), np.nan
+    if beyond.mean() <= _BEYOND:
+        kl = max(-own - weights @ np.where(beyond, np.nanmin(logs), logs), 0)
     if not discrete and np.isfinite(own):
         keys = [hash(np.argsort(sign * pooled, kind="stable").tobytes()) for sign in (1, -1)]
         if formula is not None:

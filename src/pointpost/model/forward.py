@@ -88,10 +88,11 @@ class Forward:
         rv = self.laws[name]
         try:
             formula = symbolic_mean(rv)
-        except NotImplementedError:
-            return None
         except UndefinedMomentException:
             return np.full((1, *self.shape(name, known)), np.nan)
+        # The second is raised where new data have resized a parent whose type fixes its shape.
+        except (NotImplementedError, ValueError):
+            return None
         if not known.keys() >= set(self.sources([formula])):
             return None
         (values,) = self.evaluate([pt.atleast_Nd(formula, n=rv.ndim)], known)

@@ -47,7 +47,7 @@ class CrossValidation(Result):
     ) -> Self:
         """By estimator and observation: `scores`, `variances`. By observation: `fold`, `cluster`.
 
-        By estimator and fold: `squares`, `failures`. By fold, the number of `values` in `squares`.
+        By estimator and fold: `squares`, `failures`. By fold: `values` summed in `squares`, `ess`.
         """
         scores, fold = arrays["scores"], arrays["fold"]
         bits = BIT * scores.shape[1]
@@ -93,6 +93,10 @@ class CrossValidation(Result):
                 "n": int(both.sum()),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("pair")
+
+    def least_ess(self) -> paths.Floats:
+        """The least bulk ESS of any entry, at each fold."""
+        return self.arrays["ess"]
 
     def headline(self) -> list[str]:
         elpd, failed = self.column("elpd"), self.column("n_failed")

@@ -79,6 +79,10 @@ class LearningCurve(Result):
             gaps[point] = np.where(np.isnan(gap), np.inf, gap)[:, self._judged]
         return gaps
 
+    def least_ess(self) -> paths.Floats:
+        """The least bulk ESS of any entry, at each size."""
+        return np.fmin.reduce(self.grid("ess_bulk"), axis=1)
+
     def agreement(self) -> Finding:
         if (n := self.agree_from) is not None:
             message = (

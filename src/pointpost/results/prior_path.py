@@ -41,6 +41,10 @@ class PriorPath(Result):
         maximised = self.arrays["mle_status"] != Status.INTEGRATED
         return maximised | ~maximised.any()
 
+    def least_ess(self) -> paths.Floats:
+        """The least bulk ESS of any entry, at each power."""
+        return np.fmin.reduce(self.grid("ess_bulk"), axis=1)
+
     def importance(self) -> paths.Floats:
         return np.nan_to_num(self.arrays["sensitivity"][0]) + self._maximised
 
@@ -63,7 +67,7 @@ class PriorPath(Result):
         sentences = [f"The MAP of {label} {course}; its MLE is {self._mle(i, step)}."]
         verdicts = {
             "prior_data_conflict": "As written, the prior may conflict with the data over {}.",
-            "weak_likelihood": "As written, the posterior of {} is more sensitive to the prior than to the data.",
+            "weak_likelihood": "As written, the prior moves {} more than the data do.",
             "prior_insensitive": "As written, the prior hardly matters.",
         }
         return sentences + [

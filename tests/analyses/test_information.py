@@ -1,0 +1,76 @@
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import integrate, stats
+from small_models import line_model, line_posterior
+
+import pointpost as pp
+from pointpost.estimators.prior import draw_prior
+
+
+def exact_bits(prior, posterior):
+    kl = integrate.quad(
+        lambda x: posterior.pdf(x) * (posterior.logpdf(x) - prior.logpdf(x)),
+        *posterior.interval(1 - 1e-9),
+    )[0]
+    return np.array([prior.entropy(), posterior.entropy(), kl]) / np.log(2)
+
+
+def bits(model, **options):
+    return pp.compare(model, random_seed=1, **options).information()
+
+
+@pytest.mark.parametrize(("a", "b"), [(9, 3), (1, 1), (0.5, 0.5), (2, 40)])
+def test_the_coin(a, b):
+    row = bits(pp.models.coin(a=a, b=b)).loc["theta"]
+    assert list(row.index) == ["prior_entropy", "posterior_entropy", "kl", "reason"]
+    exact = exact_bits(stats.beta(a, b), stats.beta(a + 4, b + 2))
+    np.testing.assert_allclose(row[:3].astype(float), exact, atol=0.1)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0, 1), (0, 1e4), (-8, 2)])
+def test_a_gaussian_mean_under_vague_and_distant_priors(mean, sd):
+    x = np.linspace(1, 3, 10)
+    variance = 1 / (10 + sd**-2)
+    posterior = stats.norm(variance * (x.sum() + mean / sd**2), np.sqrt(variance))
+    row = bits(pp.models.gaussian_mean(x, 1, mean, sd)).iloc[0, :3].astype(float)
+    np.testing.assert_allclose(row, exact_bits(stats.norm(mean, sd), posterior), atol=0.1)
+
+
+def test_deterministics_have_only_draws_to_go_by():
+    table, (mean, covariance) = bits(line_model()), line_posterior()
+    for row in range(3):
+        features = np.array([1, line_model()["x"].get_value()[row]])
+        prior = stats.norm(0, 2 * np.linalg.norm(features))
+        posterior = stats.norm(features @ mean, np.sqrt(features @ covariance @ features))
+        found = table.loc[f"mu[{row}]"][:3].astype(float)
+        np.testing.assert_allclose(found, exact_bits(prior, posterior), atol=0.1)
+
+
+def test_a_dirichlet_has_beta_marginals():
+    with pm.Model() as model:
+        pm.Multinomial("counts", 30, pm.Dirichlet("p", [1.0, 2, 3]), observed=[20, 6, 4])
+    exact = exact_bits(stats.beta(1, 5), stats.beta(21, 15))
+    np.testing.assert_allclose(bits(model).iloc[0, :3].astype(float), exact, atol=0.1)
+
+
+def test_an_improper_prior_gives_its_reason():
+    result = pp.compare(line_model(prior=lambda: pm.Flat("w", shape=2)), random_seed=1)
+    row = result.information().loc["w[0]"]
+    assert np.isnan([row["prior_entropy"], row["kl"]]).all()
+    assert row["reason"] == "the prior of w is improper"
+    exact = stats.norm(0, np.sqrt(line_posterior(power=0)[1][0, 0])).entropy() / np.log(2)
+    assert row["posterior_entropy"] == pytest.approx(exact, abs=0.1)
+    assert "prior" not in result.idata.children
+
+
+def test_prior_draws_respect_orderings_and_potentials():
+    with pm.Model() as model:
+        pair = pm.Normal(
+            "pair", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1]
+        )
+        tilted = pm.Normal("tilted")
+        pm.Potential("tilt", 2 * tilted)
+        pm.Normal("y", pair.sum() + tilted, observed=[9.0, 10.0])
+    entries = draw_prior(pp.Problem(model, potentials={"tilt": "prior"}), 4000, 1).entries
+    np.testing.assert_allclose(entries.mean(axis=0), [-(np.pi**-0.5), np.pi**-0.5, 2], atol=0.08)
