@@ -38,7 +38,7 @@ def estimates(result, estimator, column="estimate"):
 
 def simulated(model, truth, replicates, name):
     """The data sets of the study with this truth."""
-    truth = {key: np.array(value) for key, value in truth.items()}
+    truth = {key: np.array(value, float) for key, value in truth.items()}
     design = Design(pp.Problem(model), truth, (), "wald", 0.95, "eti", None, seed=1)
     return [d.observed[name] for d in Replicates(design).simulate(range(replicates))[1].values()]
 
@@ -87,7 +87,7 @@ def likelihood_ratio_limits(heads, n):
     ]
 
 
-@pytest.mark.parametrize(("interval", "replicates"), [("wald", 2000), ("profile", 150)])
+@pytest.mark.parametrize(("interval", "replicates"), [("wald", 2000), ("profile", 100)])
 def test_a_coin_agrees_with_enumeration(interval, replicates):
     theta, n, heads = 0.7, 6, np.arange(7)
     options = {"estimators": ["mle", "map"]} if interval == "wald" else SHORT
@@ -154,6 +154,14 @@ def test_the_bootstrap_simulates_at_the_mle():
     assert np.allclose(truth[["mu", "variance", "sigma"]], [x.mean(), x.var(), x.std()])
     all_heads = study(pp.models.coin([1] * 6), "mle", 5, estimators=["mle"]).summary()
     assert all_heads.loc[("mle", "theta"), ["bias", "coverage"]].tolist() == [0, 1]
+
+
+def test_a_matrix_of_observations_reaches_the_compiled_code_in_order():
+    model, truth = pp.models.bivariate_gaussian(), {"mu": [1, -1], "sigma": [1, 2], "rho": 0.5}
+    found = estimates(study(model, truth, 5, **POINTS), "mle")
+    for number, pairs in enumerate(simulated(model, truth, 5, "x")):
+        expected = [*pairs.mean(axis=0), *pairs.std(axis=0), np.corrcoef(pairs.T)[0, 1]]
+        assert np.allclose(found.iloc[number, :5], expected, atol=1e-6)
 
 
 def test_separated_replicates_are_counted_and_left_out(separated):

@@ -5,7 +5,8 @@
 Every contestant runs in a fresh process. Its clock starts after its own imports, so compiling and
 starting workers count. The compile caches have seen one other model, as on a machine in use, or
 nothing with `--empty-cache`. CmdStan's program is compiled beforehand. CmdStan is found through
-the CMDSTAN environment variable, and left out without it.
+the CMDSTAN environment variable, and left out without it. conda-forge's build needs its own
+compiler, so activate its environment or set CXX.
 
 The loops take the same time for each replicate, so they run a tenth of them and the rest is
 extrapolated, unless `--full` is given. pointpost always runs them all.
@@ -180,7 +181,7 @@ def cmdstan(glm, task, count, run):
         for prior in (0, 1):
             data = fixed | {"y": y, "prior": prior}
             model.optimize(data, seed=seed, inits=0, require_converged=False)
-        fit = model.sample(data, CHAINS, iter_sampling=DRAWS, seed=seed, show_progress=False)
+        fit = model.sample(data, chains=CHAINS, iter_sampling=DRAWS, seed=seed, show_progress=False)
         draws = np.moveaxis(fit.draws(), 0, 1)[..., len(fit.metadata.method_vars) :]
         np.quantile(draws, [0.025, 0.975], axis=(0, 1))
         return draws

@@ -61,8 +61,8 @@ def _failures(result: Study, index: int, name: str) -> Iterator[Finding]:
     )
     if left:
         message += (
-            f" Its figures for {result.labels[worst]} rest on the other {left:,}. Those are the "
-            f"easier data sets, so this flatters the {NAMES[name]}."
+            f" Its figures for {result.labels[worst]} rest on the other {left:,}. Leaving out "
+            f"the hard data sets tends to flatter the {NAMES[name]}."
         )
         message += _on_the_rest(result, index, worst)
     if name == "posterior" and STATUSES.index("divergent") in codes:
@@ -80,7 +80,7 @@ def _on_the_rest(result: Study, index: int, position: int) -> str:
             for part in (used[:, index], ~used[:, index])
         )
         return (
-            f" The {NAMES[result.estimators[other]]}'s RMSE is {kept} on those, and {rest} on the "
+            f" The {NAMES[result.estimators[other]]}'s RMSE is {kept} on those kept, and {rest} on the "
             "rest. summary(common=True) scores every estimator on the same replicates."
         )
     return ""
@@ -138,7 +138,9 @@ def _boundaries(result: Study, index: int, name: str) -> Iterator[Finding]:
 def _bias(result: Study, index: int, name: str) -> Iterator[Finding]:
     bias, error, rmse = (result.grid(n)[index] for n in ("bias", "bias_mcse", "rmse"))
     biased = np.abs(bias) > study_text.threshold(result.grid("bias").size) * error
-    biased &= (np.abs(bias) > _NOTABLE_BIAS * rmse) & (result.grid("n_used")[index] >= study_text.FEWEST_TO_TEST)
+    biased &= (np.abs(bias) > _NOTABLE_BIAS * rmse) & (
+        result.grid("n_used")[index] >= study_text.FEWEST_TO_TEST
+    )
     if labels := result.labels_where(biased):
         worst = int(np.flatnonzero(biased)[np.abs(bias[biased] / rmse[biased]).argmax()])
         message = (

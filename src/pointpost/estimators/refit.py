@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 
 import numpy as np
@@ -13,6 +13,7 @@ from pointpost.estimators.point import Peak, PointEstimate, estimate
 from pointpost.estimators.surface import Surface
 from pointpost.model.density import Density
 from pointpost.model.replica import Replica
+from pointpost.model.start import finite_start
 from pointpost.model.variables import Values
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.climb_many import climb_many, values_and_errors
@@ -62,12 +63,19 @@ class Plain:
     se: Array
 
 
+class Full:
+    """An estimate with all that `estimate` gives. Its profile limits are found once."""
+
+    def __init__(self, found: PointEstimate) -> None:
+        self.found, self.profile_limits = found, cache(found.profile_limits)
+
+
 class Refit:
     """`prior` is 0 for the MLE and 1 for the MAP."""
 
     def __init__(self, replica: Replica, prior: float, terrain: Terrain) -> None:
         self._replica, self._prior, self._terrain = replica, prior, terrain
-        self._remembered: dict[bytes, PointEstimate] = {}
+        self._remembered: dict[bytes, Full] = {}
 
     def together(self, batch: Batch) -> list[Plain | None]:
         """None for each data set that needs `alone`."""
@@ -94,21 +102,27 @@ class Refit:
             for row, end in enumerate(ends)
         ]
 
-    def alone(self, dataset: Dataset, plain: Plain | None) -> PointEstimate:
-        """The full estimate. It holds until the replica takes other data."""
+    def alone(self, dataset: Dataset, plain: Plain | None) -> Full:
+        """It holds until the replica takes other data."""
         replica, terrain = self._replica, self._terrain
-        replica.load(dataset.observed, dataset.start)
         if plain is not None:
-            return self._at(plain.top)
+            replica.load(dataset.observed, dataset.start)
+            return Full(self._at(plain.top))
+        # Small discrete data sets recur, and the extreme ones are the dearest to fit. They get a
+        # full search, which needs no start at the truth, so one fit serves whatever the truth.
+        arrays = dataset.observed.values()
+        recurs = terrain.axes is not None and all(a.dtype.kind != "f" for a in arrays)
+        recurs &= sum(array.size for array in arrays) <= 1000
+        starts = [replica.home] * recurs + [dataset.start]
+        dataset = Dataset(dataset.observed, _finite_start(replica, dataset.observed, starts))
+        replica.load(dataset.observed, dataset.start)
         if dataset.key in self._remembered:
             return self._remembered[dataset.key]
         doubtful = terrain.rugged or terrain.axes is not None
-        found = self._aligned(estimate(replica, self._prior, search=doubtful), dataset)
-        # Small discrete data sets recur, and the extreme ones are the dearest to fit.
-        small = sum(values.size for values in dataset.observed.values()) <= 1000
-        if small and len(self._remembered) < _MOST_REMEMBERED and not replica.names("latent"):
-            self._remembered[dataset.key] = found
-        return found
+        full = Full(self._aligned(estimate(replica, self._prior, search=doubtful), dataset))
+        if recurs and len(self._remembered) < _MOST_REMEMBERED:
+            self._remembered[dataset.key] = full
+        return full
 
     def _at(self, top: Climb) -> PointEstimate:
         peak = Peak(Surface(self._replica, self._prior), Maximum(top, Status.OK))
@@ -127,13 +141,23 @@ class Refit:
         return estimate(replica, self._prior, search=False)
 
 
+def _finite_start(replica: Replica, observed: Values, starts: Sequence[Array]) -> Array:
+    """The data have a density at the truth, but may have none at a start drawn back from it."""
+    density = replica.density(1.0, observed=observed)
+    for start in starts:
+        if np.isfinite(density(start[None])[0][0]):
+            return start
+    found = finite_start(density, replica.variables, starts[-1], set())
+    return starts[-1] if found is None else found
+
+
 def survey(replica: Replica, prior: float, datasets: Sequence[Dataset]) -> Terrain:
     """Search a few data sets fully, to learn what the rest will need."""
     axes, symmetry, rugged, hard, evaluation = None, None, False, 0, 0.0
     for count, dataset in enumerate(datasets):
         if rugged or (count >= 2 and evaluation > 5e-5):
             break
-        replica.load(dataset.observed, dataset.start)
+        replica.load(dataset.observed, _finite_start(replica, dataset.observed, [dataset.start]))
         found = estimate(replica, prior)
         if found.peaks:
             evaluation = found.peaks[0].surface.land.cost

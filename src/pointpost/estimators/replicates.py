@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -17,7 +18,6 @@ from pointpost.estimators.refit import Batch, Dataset, Plain, Refit, survey
 from pointpost.estimators.surface import Surface
 from pointpost.model.replica import Replica
 from pointpost.model.simulate import Simulator
-from pointpost.model.start import finite_start
 from pointpost.model.variables import Values
 from pointpost.numerics import performance
 from pointpost.numerics.integrate import Intractable
@@ -111,34 +111,20 @@ class Replicates:
         self, records: Records, row: int, number: int, name: str, data: Dataset, plain: Plain | None
     ) -> None:
         design = self.design
-        profiled = name == "mle" and design.interval == "profile"
-        sampled = name == "map" and design.samples
-        found = None
-        if plain is None or profiled or sampled:
-            found = self._refits[name].alone(data if plain else self._startable(data), plain)
+        full = cache(lambda: self._refits[name].alone(data, plain))
         if name in design.estimators:
             at = (row, design.estimators.index(name))
-            if plain is not None:
-                estimate, se = plain.estimate, plain.se
-                records["status"][at] = _CODES["ok"]
-            else:
-                assert found is not None
-                estimate, se, records["status"][at] = _verdict(found)
-            reach = ndtri(0.5 + design.ci_prob / 2) * se
-            limits = estimate - reach, estimate + reach
-            if found is not None and profiled:
-                limits = found.profile_limits(design.ci_prob)
+            estimate, se, records["status"][at] = (
+                (plain.estimate, plain.se, _CODES["ok"]) if plain else _verdict(full().found)
+            )
             records["estimate"][at] = estimate
-            records["lower"][at], records["upper"][at] = limits
-        if found is not None and sampled:
-            self._sample(records, row, found, design.stream(number, _SAMPLER))
-
-    def _startable(self, data: Dataset) -> Dataset:
-        """The data have a density at the truth, but may have none at a start beside it."""
-        problem = self.design.problem
-        density = problem.density(1.0, observed=data.observed)
-        start = finite_start(density, problem.variables, data.start, set())
-        return data if start is None else Dataset(data.observed, start)
+            records["lower"][at], records["upper"][at] = (
+                full().profile_limits(design.ci_prob)
+                if name == "mle" and design.interval == "profile"
+                else estimate + ndtri(0.5 + design.ci_prob / 2) * np.array([-se, se])
+            )
+        if name == "map" and design.samples:
+            self._sample(records, row, full().found, design.stream(number, _SAMPLER))
 
     def _sample(
         self, records: Records, row: int, mode: PointEstimate, rng: np.random.Generator

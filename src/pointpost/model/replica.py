@@ -11,10 +11,14 @@ from pointpost.numerics.objective import Array
 
 
 class Replica(Problem):
-    """Shares the original's compiled code. Dropped variables are neither drawn nor estimated."""
+    """Shares the original's compiled code. Dropped variables are neither drawn nor estimated.
+
+    `home` is the original's start.
+    """
 
     def __init__(self, original: Problem) -> None:
         vars(self).update(vars(original), kernel=original.kernel, start=original.start)
+        self.home = original.start
         self.roles = {name: role for name, role in original.roles.items() if role.kind != "dropped"}
 
     def load(self, observed: Values, start: Array) -> None:

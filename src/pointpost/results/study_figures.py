@@ -1,5 +1,6 @@
 """The figures of a `Study`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,11 +82,22 @@ def _histograms(result: "Study", position: int) -> Panel:
 
 @np.errstate(all="ignore")
 def _forest(
-    result: "Study", name: str, units: NDArray[Any] | float, title: str, caption: str, **axis: Any
+    result: "Study",
+    name: str,
+    units: Callable[[NDArray[Any]], Any],
+    title: str,
+    caption: str,
+    common: bool = False,
+    **axis: Any,
 ) -> Forest:
-    """One measure in the given units, with two Monte Carlo errors on each side."""
+    """One measure, with two Monte Carlo errors on each side. `units` come from the RMSEs."""
+    table = result.summary(common)
+
+    def grid(column: str) -> NDArray[Any]:
+        return table[column].to_numpy().reshape(len(result.estimators), -1)
+
     rows = sorted(result.foremost(MOST_ROWS))
-    values, errors = ((result.grid(n) / units)[:, rows] for n in (name, f"{name}_mcse"))
+    values, errors = ((grid(n) / units(grid("rmse")))[:, rows] for n in (name, f"{name}_mcse"))
     highest = 1.0 if name == "coverage" else np.inf
     marks = [
         Estimates(
@@ -97,7 +109,7 @@ def _forest(
         )
         for index, estimator in _series(result)
     ]
-    failed = result.grid("n_failed")[:, rows].max(axis=0)
+    failed = grid("n_failed")[:, rows].max(axis=0)
     caption += " Bars span two Monte Carlo errors on each side."
     return Forest(
         title,
@@ -114,7 +126,7 @@ def _coverage(result: "Study") -> Forest:
     return _forest(
         result,
         "coverage",
-        1.0,
+        lambda _: 1.0,
         f"Coverage of the {promised} intervals",
         f"How often each interval holds the truth. The line marks the promised {promised}.",
         x_label="coverage",
@@ -126,9 +138,11 @@ def _rmse(result: "Study") -> Forest:
     return _forest(
         result,
         "rmse",
-        np.fmin.reduce(result.grid("rmse")),
+        np.fmin.reduce,
         "Distance from the truth",
-        "Each root mean squared error as a multiple of the least in its row.",
+        "Each root mean squared error as a multiple of the least in its row, over the "
+        "replicates in which no estimator failed.",
+        common=True,
         x_label="RMSE / least RMSE",
         reference=1.0,
     )
@@ -138,7 +152,7 @@ def _bias(result: "Study") -> Forest:
     return _forest(
         result,
         "bias",
-        result.grid("rmse"),
+        lambda rmse: rmse,
         "Bias",
         "Each bias as a share of that estimator's RMSE. At ±1 the error is all bias.",
         x_label="bias / RMSE",

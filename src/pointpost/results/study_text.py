@@ -229,8 +229,8 @@ def diagnostics(result: "Study") -> list[Section]:
         about = (
             f"A replicate's least bulk ESS has a median of {np.nanmedian(ess):,.0f}, and is never "
             f"under {np.nanmin(ess):,.0f}. The greatest R-hat is "
-            f"{np.nanmax(result.arrays['r_hat']):.3f}. Some draws diverged in "
-            f"{counted(int((result.arrays['divergent'] > 0).sum()), 'replicate')}."
+            f"{np.nanmax(result.arrays['r_hat']):.3f}. Replicates with any divergent draw: "
+            f"{(result.arrays['divergent'] > 0).sum():,}."
         )
         sections.append(Section("Sampler", [about]))
     return sections
