@@ -27,17 +27,20 @@ def regression(n_parameters):
     with pm.Model() as model:
         beta = pm.Normal("beta", 0, 1, shape=n_parameters - 1)
         pm.Normal("y", x @ beta, pm.HalfNormal("sigma", 2), observed=y)
-    return model
+    return model, None
 
 
 def means(n_parameters):
+    import arviz as az
     import pymc as pm
 
     rng = np.random.default_rng(1)
     y = rng.normal(rng.normal(size=n_parameters), 1, (3, n_parameters))
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 1, shape=n_parameters), 1, observed=y)
-    return model
+    # The posterior is known exactly, so no time goes on sampling it.
+    draws = rng.normal(y.sum(axis=0) / 4, 0.5, (4, 1000, n_parameters))
+    return model, az.from_dict({"posterior": {"mu": draws}})
 
 
 def write_page(result, folder):
@@ -56,8 +59,8 @@ def write_arviz_plots(result, folder):
 def measure(writer, n_parameters):
     import pointpost as pp
 
-    model = (regression if n_parameters <= 100 else means)(n_parameters)
-    result = pp.compare(model, random_seed=1, progressbar=False)
+    model, idata = (regression if n_parameters <= 100 else means)(n_parameters)
+    result = pp.compare(model, idata, random_seed=1, progressbar=False)
     with TemporaryDirectory() as name:
         start = time.perf_counter()
         writer(result, Path(name))
@@ -66,7 +69,13 @@ def measure(writer, n_parameters):
 
 
 def in_fresh_processes(writer, n_parameters, repeats):
-    command = [sys.executable, __file__, writer.__name__, str(n_parameters)]
+    command = [
+        sys.executable,
+        "-Wignore::FutureWarning",
+        __file__,
+        writer.__name__,
+        str(n_parameters),
+    ]
     runs = [json.loads(subprocess.check_output(command).splitlines()[-1]) for _ in range(repeats)]
     return [median(column) for column in zip(*runs, strict=True)]
 

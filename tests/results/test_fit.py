@@ -21,6 +21,16 @@ def test_an_entry_with_no_curve_has_an_empty_profile():
     assert synthetic.comparison(statuses={0: "unidentified"}).mle.profile("mu").empty
 
 
+def test_a_wald_fit_is_drawn_and_saved_without_profiling(tmp_path):
+    made = synthetic.comparison().mle
+    parts = (made.layout, made.table, -10.0, made.point, "wald", "", [], made.provenance)
+    fit = pp.Fit.build("mle", *parts, profiler=pytest.fail)
+    curve = fit.figures()[0].panels[2].marks[-1]
+    assert curve.label == "Wald approximation of the likelihood"
+    np.testing.assert_allclose(curve.y, np.exp(-0.5 * ((curve.x - 4.5) / 0.9) ** 2))
+    assert pp.load(fit.save(tmp_path / "fit.nc")).to_html() == fit.to_html()
+
+
 def test_a_mistyped_label_gets_a_suggestion():
     with pytest.raises(pp.PointpostError, match=r"Did you mean 'beta\[1\]'"):
         synthetic.comparison().mle.profile("beta[1")

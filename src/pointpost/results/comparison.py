@@ -124,7 +124,7 @@ class Comparison(Result):
 
     def state(self) -> dict[str, Any]:
         for position in self.detailed():
-            self.mle.curve(self.labels[position])
+            self.mle.drawn_curve(position)
         parts = {"mle": self.mle.without_profiler(), "map": self.map.without_profiler()}
         return super().state() | {"groups": self.groups, "parts": parts}
 

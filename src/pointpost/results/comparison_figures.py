@@ -31,7 +31,7 @@ from .entry_figures import (
     left_out,
     relative_profile,
 )
-from .fit_page import interval_label
+from .fit_page import curve_label, interval_label
 
 if TYPE_CHECKING:
     from .comparison import Comparison
@@ -149,7 +149,7 @@ def _panel(result: "Comparison", i: int, prior: xr.Dataset | None) -> Panel:
         x, y = _shape(result.layout.draws(prior, [i]).ravel(), window)
         marks += [Line("prior", x, y)] * bool(np.isfinite(y).any())
     x, y = relative_profile(result.mle, i, *window)
-    marks += [Line("mle", x, y, label="profile likelihood")] * bool(len(x))
+    marks += [Line("mle", x, y, label=curve_label(result.mle))] * bool(len(x))
     x, y = _shape(draws, window)
     credible = (row["ci_lower"], row["ci_upper"])
     marks += [Band("posterior", x, 0 * y, y), Line("posterior", x, y)]

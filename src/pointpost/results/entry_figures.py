@@ -38,7 +38,7 @@ def relative_profile(fit: "Fit", position: int, low: float, high: float) -> NDAr
     # SciPy's interpolators take a quarter of a second to import.
     from scipy.interpolate import PchipInterpolator
 
-    curve = fit.curve(fit.labels[position])
+    curve = fit.drawn_curve(position)
     curve = curve[:, np.isfinite(curve).all(axis=0)]
     values, first = np.unique(curve[0], return_index=True)
     if len(values) < 2 or values[0] >= high or values[-1] <= low:

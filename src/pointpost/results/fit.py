@@ -109,9 +109,17 @@ class Fit(Result):
             self._curves[label] = np.array(self._profiler(label), dtype=float)
         return self._curves.get(label, np.empty((2, 0)))
 
+    def drawn_curve(self, position: int) -> NDArray[np.float64]:
+        """The curve behind an entry's limits: its profile, or the parabola of Wald's method."""
+        if self.interval == "profile":
+            return self.curve(self.labels[position])
+        z = np.linspace(-4, 4, 17)
+        values = self.column("estimate")[position] + self.column("se")[position] * z
+        return np.array([values, -(z**2) / 2])[:, np.isfinite(values)]
+
     def state(self) -> dict[str, Any]:
         for position in self.detailed():
-            self.curve(self.labels[position])
+            self.drawn_curve(position)
         curves = {f"profile:{label}": curve for label, curve in sorted(self._curves.items())}
         return super().state() | {"arrays": {**self.arrays, **curves}}
 

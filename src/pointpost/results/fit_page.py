@@ -77,9 +77,15 @@ def methods(fit: "Fit", limits: bool = True) -> str:
 def figures(fit: "Fit") -> list[Figure]:
     objective, positions = OBJECTIVES[fit.estimator], fit.detailed()
     estimate, integrated = fit.column("estimate"), fit.column("status") == Status.INTEGRATED
+    title = curve_label(fit)
+    curve = (
+        f"the highest {objective} that can be had with one entry held at a value"
+        if fit.interval == "profile"
+        else f"the Gaussian that has the curvature of the {objective} at its peak"
+    )
     caption = (
-        f"Each curve is the highest {objective} that can be had with one entry held at a value, "
-        "as a fraction of the maximum. Under it stand the estimate and its limits."
+        f"Each curve is {curve}, as a fraction of the maximum. Under it stand the estimate and "
+        "its limits."
         + left_out(len(positions), len(fit.labels), "those maximised, and any in trouble first")
     )
     effects = effect_forests(
@@ -89,7 +95,19 @@ def figures(fit: "Fit") -> list[Figure]:
         lambda rows: [Estimates(fit.estimator, estimate[rows], label="conditional mode")],
         "The most probable value of each entry, given the data and the estimated parameters.",
     )
-    return [Chart(f"Profile {objective}", caption, [_panel(fit, i) for i in positions]), *effects]
+    return [
+        Chart(title[0].upper() + title[1:], caption, [_panel(fit, i) for i in positions]),
+        *effects,
+    ]
+
+
+def curve_label(fit: "Fit") -> str:
+    objective = OBJECTIVES[fit.estimator]
+    return (
+        f"profile {objective}"
+        if fit.interval == "profile"
+        else f"Wald approximation of the {objective}"
+    )
 
 
 def interval_label(fit: "Fit") -> str:
@@ -100,7 +118,7 @@ def interval_label(fit: "Fit") -> str:
 def _panel(fit: "Fit", i: int) -> Panel:
     label = fit.labels[i]
     estimate, se, lower, upper, status = (fit.column(c.name)[i] for c in fit.columns)
-    curve = fit.curve(label)
+    curve = fit.drawn_curve(i)
     visible = curve[0, curve[1] > np.nanmax(curve[1], initial=-np.inf) - 6]
     axis = Axis.around([visible, [estimate, lower, upper]])
     window = (axis.low, axis.high)
@@ -111,7 +129,7 @@ def _panel(fit: "Fit", i: int) -> Panel:
     if not np.isfinite([estimate, lower, upper]).any():
         marks = []
     if len(x):
-        marks.append(Line(fit.estimator, x, y, label=f"profile {OBJECTIVES[fit.estimator]}"))
+        marks.append(Line(fit.estimator, x, y, label=curve_label(fit)))
     point, low, high = (rounded(value, se / 100) for value in (estimate, lower, upper))
     note = (
         f"Estimate {point}, with limits {low} and {high}."
