@@ -85,6 +85,9 @@ def _at_a_mode(surface: Surface, top: Climb) -> Guide:
     if not (ratios < 100).all():
         # Far from quadratic, one axis can be much too long. Tuning recovers better from short.
         axes = axes * 0.3
+    # A dense map costs two passes over its matrix, and saves steps by the ratio of its spans.
+    if surface.integral is None and 1 + 5e-10 * axes.size / land.cost > 2 * spans[0] / spans[-1]:
+        return Guide(Whitening(top.point, spread, np.empty((len(spread), 0))), trusted=False)
     linear = _whitening(surface, top.point, axes, coupled=True)
     if surface.integral is None or surface.problem.variables.discrete.any():
         return Guide(linear, trusted)

@@ -59,6 +59,13 @@ class Chains:
     ):
         self._whitening, self._tune = guide.whitening, guide.tune(sampling)
         settings = {"target_accept": sampling.target_accept, "maxdepth": sampling.max_treedepth}
+        if (
+            guide.trusted
+            and sampling.target_accept is None
+            and 1 < len(guide.whitening.centre) <= 50
+        ):
+            # Near a standard normal, longer steps give more effective draws for each gradient.
+            settings["target_accept"] = 0.7
         settings = {name: value for name, value in settings.items() if value is not None}
         build = _native_model if isinstance(target, Density) else _python_model
         # Python callbacks hold the GIL, so more threads would only queue for it.

@@ -172,7 +172,7 @@ class PointEstimate:
             values, heights = np.array(pairs).T
         else:
             cheap = self.is_interior and self.peaks[0].surface.land.cost < 1e-4
-            depths = np.linspace(0.25, 4, 16) if cheap else np.array([0.5, 1.2, 2.2, 3.5])
+            depths = np.linspace(0.25, 4, 16) if cheap else np.array([0.15, 0.5, 1.2, 2.2, 3.5])
             drops, signs = np.tile(depths**2 / 2, 2), np.repeat([-1.0, 1.0], len(depths))
             limits = self._limits(np.full(len(drops), index), signs, drops)
             # Levels that all end on one edge say only that the profile is above them there.
@@ -244,8 +244,12 @@ def _peak(surface: Surface, near: PointEstimate | None, search: bool) -> Peak:
         if np.isfinite(land.objective(top.point[None])[0][0]):
             starts = [top.point, *(rival.point for rival in previous.rivals[:5]), land.home]
             axes = top.axes if near.is_interior else None
-    if not search and (end := ascend(land, starts[0], axes)).end is End.REGULAR:
-        return Peak(surface, Maximum(end, Status.OK))
+    if not search:
+        end = ascend(land, starts[0], axes)
+        # An edge is no surprise, and so no reason to search, where the related estimate has one.
+        expected = end.end is End.REGULAR or (near is not None and not near.is_interior)
+        if expected and (maximum := conclude(land, end)).status is Status.OK:
+            return Peak(surface, maximum)
     # A fixed stream makes the point the same whatever the user's seed.
     return Peak(surface, maximise(land, starts, surface.prior_draw, np.random.default_rng(0), axes))
 

@@ -11,9 +11,9 @@ from pytensor.compile.mode import get_mode
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.basic import Variable
 from pytensor.graph.fg import FunctionGraph
-from pytensor.link.numba.dispatch.basic import numba_funcify_ensure_cache
 
 from pointpost.errors import PointpostError
+from pointpost.model.lowering import simd_rewriter, to_numba
 
 
 def numba_density(
@@ -50,9 +50,11 @@ def numba_density(
     graph = FunctionGraph(inputs, [value, *(part.ravel() for part in gradients), *terms])
     add_supervisor_to_fgraph(graph, [pytensor.In(v) for v in graph.inputs], accept_inplace=True)
     mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
+    # After the rewrites that stabilise, which know only PyTensor's Ops, and before fusion.
+    mode = mode.register((simd_rewriter(set(graph.inputs[len(inputs) - len(data) :])), 47))
     with pytensor.config.change_flags(mode=mode):
         mode.optimizer.rewrite(graph)
-    function, key = numba_funcify_ensure_cache(graph)
+    function, key = to_numba(graph)
     return function, key is not None
 
 

@@ -18,6 +18,7 @@ from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Dot
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
 # PyTensor runs these one element at a time.
@@ -26,7 +27,7 @@ _WHOLE_ARRAY: dict[type, Callable[..., Any]] = {
     ps.Mul: lambda *factors: reduce(np.multiply, factors),
     ps.Cast: lambda x: x,
     ps.Identity: lambda x: x,
-    ps.Clip: np.clip,
+    ps.Clip: lambda x, low, high: np.where(x < low, low, np.where(x > high, high, x)),
     ps.Exp: np.exp,
     ps.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
     ps.Softplus: lambda x: np.logaddexp(0.0, x),
@@ -79,6 +80,15 @@ def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
         return lambda *values: [np.asarray(function(*values), dtype)]
     if isinstance(op, Blockwise) and isinstance(core, Dot):
         return lambda left, right: [np.matmul(left, right)]
+    if isinstance(op, RandomVariable):
+        # `perform` would copy the generator, which takes longer than most draws.
+        return lambda rng, size, *parameters: [
+            rng,
+            np.asarray(
+                op.rng_fn(rng, *map(np.asarray, parameters), None if size is None else tuple(size)),
+                op.dtype,
+            ),
+        ]
     if isinstance(op, OpFromGraph):
         return interpret(op.inner_inputs, op.inner_outputs)
     if isinstance(core, HasInnerGraph):

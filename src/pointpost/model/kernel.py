@@ -21,7 +21,7 @@ from numba import types
 from pytensor.graph.basic import Variable
 from pytensor.link.numba.cache import compile_numba_function_src
 
-from pointpost.model import differentiate
+from pointpost.model.differentiate import numba_density
 from pointpost.model.fingerprint import fingerprint
 from pointpost.model.graph import DensityGraph
 from pointpost.model.hoist import hoist, is_column_major
@@ -31,7 +31,7 @@ from pointpost.model.hoist import hoist, is_column_major
 COUNT, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(7)
 
 _DOUBLES = types.CPointer(types.float64)
-_SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
+SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 
 # nutpie takes a positive status as a divergence, and goes on.
@@ -65,6 +65,8 @@ def kernel(dim, points, gradients, values, user_data):
     return status
 """
 
+_COMPILED_FROM = ("kernel", "differentiate", "lowering", "simd")
+
 _loaded: dict[str, Any] = {}
 
 
@@ -91,7 +93,7 @@ class Kernel:
         self._compiled = _loaded.get(key or "") or _compile(
             source,
             key,
-            lambda: differentiate.numba_density(free, self.data.inputs, self.data.outputs, sizes),
+            lambda: numba_density(free, self.data.inputs, self.data.outputs, sizes),
         )
         self.address: int = self._compiled.address
         self.call = _PROTOTYPE(self.address)
@@ -102,7 +104,7 @@ def _total(parts: Sequence[Variable]) -> Variable:
 
 
 def _code_version() -> str:
-    ours = [Path(file).read_text() for file in (__file__, differentiate.__file__)]
+    ours = [Path(__file__).with_name(f"{name}.py").read_text() for name in _COMPILED_FROM]
     theirs = [module.__version__ for module in (pm, pytensor, numba, np)]
     return f"{ours}{theirs}{pytensor.config.numba__fastmath}"
 
@@ -113,8 +115,8 @@ def _compile(source: str, key: str | None, build: Callable[[], tuple[Any, bool]]
         "np": np,
         "carray": numba.carray,
         "farray": numba.farray,
-        "pointer": _pointer,
-        "address": _address,
+        "pointer": pointer_to,
+        "address": address_of,
         "store": _store,
         "from_whitened": _from_whitened,
         "to_whitened": _to_whitened,
@@ -122,7 +124,7 @@ def _compile(source: str, key: str | None, build: Callable[[], tuple[Any, bool]]
 
     def cfunc(key: str | None) -> Any:
         function = compile_numba_function_src(source, "kernel", names, cache_key=key)
-        return numba.cfunc(_SIGNATURE, cache=key is not None, error_model="numpy")(function)
+        return numba.cfunc(SIGNATURE, cache=key is not None, error_model="numpy")(function)
 
     if key is None or not pytensor.config.numba__cache:
         names["density"], _ = build()
@@ -174,7 +176,7 @@ def _source(free: Sequence[Variable], data: Sequence[Variable], sizes: Sequence[
 
 
 @numba.extending.intrinsic
-def _address(context: Any, pointer: Any) -> Any:
+def address_of(context: Any, pointer: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ptrtoint(arguments[0], context.get_value_type(types.int64))
 
@@ -182,7 +184,7 @@ def _address(context: Any, pointer: Any) -> Any:
 
 
 @numba.extending.intrinsic
-def _pointer(context: Any, address: Any) -> Any:
+def pointer_to(context: Any, address: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
 
@@ -194,7 +196,7 @@ _helper = numba.njit(cache=True, no_cpython_wrapper=True, fastmath={"reassoc", "
 
 @_helper
 def _store(values: np.ndarray, where: int) -> None:
-    target = numba.carray(_pointer(where), len(values), np.float64)
+    target = numba.carray(pointer_to(where), len(values), np.float64)
     for index in range(len(values)):
         target[index] = values[index]
 
@@ -203,10 +205,10 @@ def _store(values: np.ndarray, where: int) -> None:
 def _from_whitened(table: np.ndarray, where: int, scratch: np.ndarray) -> None:
     """Write `Whitening.restore` of z to the first half of `scratch`."""
     size, dense = len(scratch) // 2, table[AXES_SIZE]
-    z = numba.carray(_pointer(where), size, np.float64)
-    centre = numba.carray(_pointer(table[CENTRE]), size, np.float64)
-    scales = numba.carray(_pointer(table[SCALES]), size, np.float64)
-    axes = numba.carray(_pointer(table[AXES]), (size, dense), np.float64)
+    z = numba.carray(pointer_to(where), size, np.float64)
+    centre = numba.carray(pointer_to(table[CENTRE]), size, np.float64)
+    scales = numba.carray(pointer_to(table[SCALES]), size, np.float64)
+    axes = numba.carray(pointer_to(table[AXES]), (size, dense), np.float64)
     for row in range(size):
         step = scales[row] * z[row]
         for column in range(dense):
@@ -218,9 +220,9 @@ def _from_whitened(table: np.ndarray, where: int, scratch: np.ndarray) -> None:
 def _to_whitened(table: np.ndarray, scratch: np.ndarray, where: int) -> int:
     """Carry the gradient, in the second half of `scratch`, back to z. 3 if it is not finite."""
     size, dense = len(scratch) // 2, table[AXES_SIZE]
-    result = numba.carray(_pointer(where), size, np.float64)
-    scales = numba.carray(_pointer(table[SCALES]), size, np.float64)
-    axes = numba.carray(_pointer(table[AXES]), (size, dense), np.float64)
+    result = numba.carray(pointer_to(where), size, np.float64)
+    scales = numba.carray(pointer_to(table[SCALES]), size, np.float64)
+    axes = numba.carray(pointer_to(table[AXES]), (size, dense), np.float64)
     for row in range(size):
         result[row] = scales[row] * scratch[size + row]
     for row in range(size):

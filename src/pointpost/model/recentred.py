@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 
 from pointpost.model.density import Callback, Density
-from pointpost.model.kernel import _SIGNATURE, _address, _pointer
+from pointpost.model.kernel import SIGNATURE, address_of, pointer_to
 from pointpost.numerics.recentring import WORK_ROWS, Recentring, carry_back, place
 from pointpost.numerics.whitening import Whitening
 
@@ -32,7 +32,7 @@ def recentred_callback(density: Density, recentring: Recentring) -> Callback:
 
 @cache
 def _compiled() -> Any:
-    return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(_density)
+    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(_density)
 
 
 def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:
@@ -40,19 +40,19 @@ def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) 
     total, outer = np.int64(size), table[OUTER]
     count = total - outer
     arrays = (
-        numba.carray(_pointer(table[ARRAYS]), total, np.float64),
-        numba.carray(_pointer(table[ARRAYS + 1]), (outer, outer), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 3]), (2, count), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 5]), count, np.float64),
-        numba.carray(_pointer(table[ARRAYS + 6]), count, np.intp),
-        numba.carray(_pointer(table[ARRAYS + 7]), count, np.intp),
+        numba.carray(pointer_to(table[ARRAYS]), total, np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 1]), (outer, outer), np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 3]), (2, count), np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 5]), count, np.float64),
+        numba.carray(pointer_to(table[ARRAYS + 6]), count, np.intp),
+        numba.carray(pointer_to(table[ARRAYS + 7]), count, np.intp),
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))
     log_jacobian, growths = place(z, point, work, *arrays)
-    where = np.int64(point.ctypes.data), _address(slopes), _address(value)
+    where = np.int64(point.ctypes.data), address_of(slopes), address_of(value)
     status = _call(table[KERNEL], total, *where, table[KERNEL_TABLE])
     value[0] += log_jacobian
     carry_back(z, point, gradient, work, growths, *arrays)

@@ -172,7 +172,7 @@ def _advance(
     _, spans, turns = np.linalg.svd(np.nan_to_num(stiffness[:, None] * axes / sizes))
     dampings = np.geomspace(spans.max() ** -2, 1 / np.clip(spans.min() ** 2, 1e-3, 1), 6)
     damped = ((turns @ slope) / (1 + np.outer(dampings, spans**2))) @ turns @ axes.T
-    moves = np.concatenate([move * [[0.5], [0.2]], damped])
+    moves = np.concatenate([length * move * [[0.5], [0.2]], damped])
     moves *= np.array([[_stride(row, logarithmic)] for row in moves])
     for _ in range(20):
         # A curved valley makes every straight step overshoot, so each gets one correction.

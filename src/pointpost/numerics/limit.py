@@ -56,11 +56,11 @@ def approach(land: Landscape, end: Climb) -> Approach | None:
 
     strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
     start = np.where(on_plateau, home, point)
-    for _ in range(4):
+    for _ in range(2):
         # A climb can wander far along a ridge, which says nothing of the scale.
-        if not (nearer := _follow(land, start, home, scales, strengths[:1])):
+        if not (nearer := _follow(land, start, home, scales, np.array([1e-4]))):
             break
-        start = nearer[strengths[0]].point
+        start = nearer[1e-4].point
         needed = np.maximum(3 * np.abs(start - home), least)
         if (scales < 10 * needed).all():
             break

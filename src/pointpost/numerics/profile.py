@@ -6,7 +6,7 @@ by BFGS, so a limit costs a few gradients. What that leaves (edges, infinities, 
 barrier method, which is slower and stays inside the region by construction.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Profile:
     maximum: Maximum
     quantities: Quantities
     verdict: Verdict
+    # For a quantity and a sign: a drop at which it reaches the end of its range, and that end.
+    _ends: dict[tuple[int, float], tuple[float, float]] = field(default_factory=dict)
 
     @np.errstate(all="ignore")
     def limits(self, indices: np.ndarray, signs: Array, drops: Array) -> Array:
@@ -44,8 +46,10 @@ class Profile:
             for part in np.array_split(smooth, min(batches, len(smooth))):
                 limits[part] = self._together(indices[part], signs[part], drops[part])
         exists = np.isin(status, [Status.OK, Status.BOUNDARY, Status.INFINITE])
-        for task in np.flatnonzero(exists & np.isnan(limits)):
-            limits[task] = self._by_barrier(indices[task], signs[task], drops[task])
+        for task in sorted(np.flatnonzero(exists & np.isnan(limits)), key=drops.__getitem__):
+            side, drop = (indices[task], signs[task]), drops[task]
+            reached_at, end = self._ends.get(side, (np.inf, np.nan))
+            limits[task] = end if drop >= reached_at else self._by_barrier(*side, drop)
         return signs * np.maximum(signs * limits, signs * estimate)
 
     @cached_property
@@ -189,7 +193,9 @@ class Profile:
                 and self._is_at_its_end(index, point, away, first_unit)
             ):
                 far = quantity((point + 40 * away)[None])[0, 0]
-                return float(sign * (far if abs(far - reached) < 1e-3 * first_unit else np.inf))
+                end = float(sign * (far if abs(far - reached) < 1e-3 * first_unit else np.inf))
+                self._ends[index, sign] = drop, end
+                return end
             stuck = stage > 2 and (np.abs(point - before) < 1e-9 * scales)[support].all()
             if (stuck and top.walls is not None) or unit < 1e-10 * abs(reached):
                 break
