@@ -81,8 +81,8 @@ def _report(arguments: argparse.Namespace) -> None:
 
 def _gallery(arguments: argparse.Namespace) -> None:
     arguments.output.mkdir(parents=True, exist_ok=True)
-    import_module("pointpost.reports").build_gallery(arguments.output)
-    print(f"Wrote {arguments.output / 'index.html'}", file=sys.stderr)
+    index = import_module("pointpost.reports").build_gallery(arguments.output)
+    print(f"Wrote {index}", file=sys.stderr)
 
 
 def _outputs(given: list[Path] | None, stem: str) -> list[Path]:

@@ -81,6 +81,7 @@ def test_filtering_by_name_and_status(visit):
     ):
         page.get_by_label("Filter rows").first.fill(wanted)
         assert column(page, 1) == labels
+        assert page.get_by_role("status").first.text_content().startswith(f"{len(labels)} ")
 
 
 @pytest.mark.parametrize(("width", "media"), [(375, "screen"), (680, "print")])

@@ -25,6 +25,9 @@ for (const block of document.querySelectorAll(".numbers")) {
   }
 
   const filter = block.querySelector(".filter");
+  const count = filter.querySelector("span");
+  const total = `${rows.length.toLocaleString("en")} row${rows.length === 1 ? "" : "s"}`;
+  count.textContent = total;
   filter.hidden = false;
   filter.addEventListener("input", (event) => {
     const wanted = event.target.value.trim().toLowerCase();
@@ -32,6 +35,6 @@ for (const block of document.querySelectorAll(".numbers")) {
       row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
     }
     const shown = rows.filter((row) => !row.hidden).length;
-    filter.querySelector("span").textContent = wanted ? `${shown} of ${rows.length} rows` : "";
+    count.textContent = wanted ? `${shown.toLocaleString("en")} of ${total}` : total;
   });
 }
