@@ -17,9 +17,10 @@ import pointpost as pp
 
 PREDICTORS = 3
 OPTIONS = {"random_seed": 1, "progressbar": False}
-# Rows, points on a curve or a path, folds, and the speed-up to reach. The large model has fewer
-# points only to keep the run short: each one costs the same.
-SIZES = {"small": (200, 20, 10, 20), "large": (50_000, 4, 4, 3)}
+# The plain script draws 1,000 a chain. pointpost draws enough to match its effective number.
+MATCHED = OPTIONS | {"draws": 1500}
+# Rows, points on a curve or a path, folds, and the speed-up to reach.
+SIZES = {"small": (200, 20, 10, 20), "large": (50_000, 20, 10, 3)}
 
 
 def regression(rows, flat=False):
@@ -55,22 +56,22 @@ def compare_speed(rows, points, folds, target):
     pp.learning_curve(problem, [rows], draws=10, tune=10, **OPTIONS)
     # This fills the compile cache, as an earlier refit would have.
     plain_refit(min(rows, 200))
-    sizes = np.unique(np.geomspace(rows / 20, rows, points).round().astype(int))
+    sizes = np.unique(np.geomspace(rows / 10, rows, points).round().astype(int))
     # The plain script gets cheaper on fewer rows, so it is timed along the curve.
-    along = [timed(lambda n=n: plain_refit(n)) for n in sizes[:: max(points // 4, 1)]]
+    along = [timed(lambda n=n: plain_refit(n)) for n in sizes[points // 6 :: points // 3 + 1]]
     work = {
         "learning curve": (
-            lambda: pp.learning_curve(problem, sizes, **OPTIONS),
+            lambda: pp.learning_curve(problem, sizes, **MATCHED),
             points,
             np.mean(along, axis=0),
         ),
         "prior path": (
-            lambda: pp.prior_path(problem, np.geomspace(1e-3, 1, points), **OPTIONS),
+            lambda: pp.prior_path(problem, np.geomspace(1e-3, 1, points), **MATCHED),
             points,
             timed(lambda: plain_refit(rows, with_mle=False)),
         ),
         "cross-validation": (
-            lambda: pp.cross_validate(problem, folds, **OPTIONS),
+            lambda: pp.cross_validate(problem, folds, **MATCHED),
             folds,
             timed(lambda: plain_refit(rows - rows // folds)),
         ),

@@ -103,7 +103,7 @@ def _row(
         first, logs = measure(before), density(before, after)
     beyond, kl = np.isnan(logs), np.nan
     if beyond.mean() <= _BEYOND:
-        kl = max(-own - weights @ np.where(beyond, np.nanmin(logs), logs), 0)
+        kl = max(-own - float(weights @ np.where(beyond, np.nanmin(logs), logs)), 0)
     if not discrete and np.isfinite(own):
         keys = [hash(np.argsort(sign * pooled, kind="stable").tobytes()) for sign in (1, -1)]
         if formula is not None:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
 
 from pointpost.model.forward import Forward, as_one_point
 from pointpost.model.problem import Problem
@@ -12,7 +11,7 @@ from pointpost.model.rows import Rows
 from pointpost.numerics.objective import Array
 
 # Points are scored in batches of about this many terms, and means use at most this many in all.
-_BATCH, _FOR_MEANS = 1_000_000, 20_000_000
+_BATCH, _FOR_MEANS = 1_000_000, 10_000_000
 _FEWEST_FOR_MEANS, _SIMULATED = 200, 2000
 
 
@@ -31,20 +30,24 @@ class HeldOut:
         self._out = rows.weights(~held) == 0
         self._terms = np.flatnonzero(self._out)
         owners = (held.cumsum() - 1)[rows.of_term[self._terms]]
+        self._one_each = np.array_equal(owners, np.arange(len(owners)))
         self._sums = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
 
     def log_densities(self, points: Array) -> Array:
         """(point, observation). Parameters that are invalid for an observation rule it out."""
-        terms = np.fmax(self._density.terms(points)[:, self._terms], -np.inf)
-        return (self._sums @ terms.T).T
+        terms = np.fmax(self._density.terms(points).take(self._terms, axis=1), -np.inf)
+        return terms if self._one_each else terms @ self._sums.T
 
     @np.errstate(all="ignore")
     def scores(self, points: Array) -> Scores:
         first = second = np.full(self._sums.shape[0], -np.inf)
         for batch in self._batches(points):
             logs = self.log_densities(batch)
-            first = np.logaddexp(first, logsumexp(logs, axis=0))
-            second = np.logaddexp(second, logsumexp(2 * logs, axis=0))
+            peaks = np.nan_to_num(logs.max(axis=0), neginf=0)
+            ratios = np.exp(np.subtract(logs, peaks, out=logs), out=logs)
+            squares = np.einsum("ij,ij->j", ratios, ratios)
+            first = np.logaddexp(first, peaks + np.log(ratios.sum(axis=0)))
+            second = np.logaddexp(second, 2 * peaks + np.log(squares))
         variances = np.nan_to_num(np.exp(second - 2 * first) - 1 / len(points)).clip(0)
         return Scores(first - np.log(len(points)), variances)
 

@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean as symbolic_mean
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.exceptions import UndefinedMomentException
-from pymc.logprob.abstract import _icdf
+from pymc.logprob.abstract import MeasurableOp, _icdf
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
@@ -77,7 +77,7 @@ class Forward:
         rv, level = self.laws[name], pt.dscalar()
         if not isinstance(rv.owner.op, _QUICK_QUANTILES):
             return self.draw(name, known, count, rng)
-        quantile = _icdf(rv.owner.op, level, *rv.owner.inputs)
+        quantile = _icdf(rv.owner.op, level, *unsized(rv).owner.inputs)
         levels = (rng.permutation(count) + 0.5) / count
         given = self._given(self.sources([quantile]), known) | {level: levels}
         (values,) = self._evaluate([pt.atleast_Nd(quantile, n=rv.ndim)], given)
@@ -117,6 +117,20 @@ class Forward:
         count = max(map(len, given.values()))
         run = vectorised({v: values.shape[1:] for v, values in given.items()}, expressions)
         return run(*(spread(values, count) for values in given.values()))
+
+
+def unsized(rv: Variable) -> Variable:
+    """The distribution with the size that its parameters imply, and so for those inside it."""
+    op = rv.owner.op
+    if isinstance(op, RandomVariable):
+        return op.make_node(rv.owner.inputs[0], None, *op.dist_params(rv.owner)).outputs[1]
+    if getattr(op, "extended_signature", None) is None:
+        raise NotImplementedError
+    parameters = [
+        unsized(p) if p.owner and isinstance(p.owner.op, MeasurableOp) and not p.name else p
+        for p in op.dist_params(rv.owner)
+    ]
+    return op.rebuild_rv(*parameters, size=None)
 
 
 def spread(values: np.ndarray, count: int) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, walk
 from pytensor.tensor.basic import Alloc, AllocEmpty
@@ -17,7 +16,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 from pointpost.errors import PointpostError, unknown_name
 from pointpost.model import bambi_frame
 from pointpost.model.entries import labelled
-from pointpost.model.forward import Forward, Known, as_one_point, spread
+from pointpost.model.forward import Forward, Known, as_one_point, spread, unsized
 from pointpost.model.new_data import with_data
 from pointpost.model.problem import Problem
 from pointpost.model.pymc_calls import constant_data
@@ -272,7 +271,7 @@ class Scenario:
         rv = self._forward.laws[name]
         try:
             old, new = (
-                forward.with_law(name, _unsized(forward.laws[name])).shape(name, values)
+                forward.with_law(name, unsized(forward.laws[name])).shape(name, values)
                 for forward, values in ((self._before, before), (self._forward, known))
             )
         except NotImplementedError:
@@ -282,21 +281,7 @@ class Scenario:
         shape = list(self._before.shape(name, before))
         for axis in range(-len(new), 0):
             shape[axis] = shape[axis] if old[axis] == new[axis] else new[axis]
-        return change_dist_size(_unsized(rv), shape[: len(shape) - rv.owner.op.ndim_supp])
-
-
-def _unsized(rv: Variable) -> Variable:
-    """The distribution with the size that its parameters imply, and so for those inside it."""
-    op = rv.owner.op
-    if isinstance(op, RandomVariable):
-        return op.make_node(rv.owner.inputs[0], None, *op.dist_params(rv.owner)).outputs[1]
-    if getattr(op, "extended_signature", None) is None:
-        raise NotImplementedError
-    parameters = [
-        _unsized(p) if p.owner and isinstance(p.owner.op, MeasurableOp) and not p.name else p
-        for p in op.dist_params(rv.owner)
-    ]
-    return op.rebuild_rv(*parameters, size=None)
+        return change_dist_size(unsized(rv), shape[: len(shape) - rv.owner.op.ndim_supp])
 
 
 def _whole(joined: Variable, observed: Variable) -> Variable:
