@@ -12,7 +12,7 @@ from pointpost.errors import PointpostError
 from pointpost.estimators import labels
 from pointpost.estimators.guide import guides, plain_guide
 from pointpost.estimators.latents import summed_out
-from pointpost.estimators.nuts import Chains
+from pointpost.estimators.nuts import Chains, Guide
 from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.sampling import Sampling
 from pointpost.estimators.surface import Surface
@@ -20,7 +20,7 @@ from pointpost.model import pymc_calls
 from pointpost.model.problem import Problem
 from pointpost.model.variables import Values
 from pointpost.numerics.integrate import Intractable
-from pointpost.numerics.objective import Array
+from pointpost.numerics.objective import Array, Objective
 
 
 @dataclass(frozen=True)
@@ -105,24 +105,14 @@ def sample(
         chosen = guides(surface, mode, with_twins=symmetry is None)[: sampling.chains]
         if len(mode.peaks) > 1:
             chosen = [replace(guide, trusted=False) for guide in chosen]
-    shares = [len(part) for part in np.array_split(range(sampling.chains), len(chosen))]
-    with ExitStack() as stack:
-        running = [
-            stack.enter_context(
-                Chains(
-                    collapsed or density,
-                    guide,
-                    replace(sampling, chains=share),
-                    int(rng.integers(2**62)),
-                    progressbar and guide is chosen[0],
-                )
-            )
-            for guide, share in zip(chosen, shares, strict=True)
-        ]
-        meanwhile()
-        parts, reports = zip(*(chains.wait() for chains in running), strict=True)
-    points = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    statistics = {name: np.concatenate([report[name] for report in reports]) for name in reports[0]}
+    target = collapsed or density
+    points, statistics = _run(target, chosen, sampling, rng, progressbar, meanwhile)
+    seconds = statistics["n_steps"].sum() * density.cost
+    if sampling.target_accept is None and 0 < statistics["diverging"].mean() < 0.2 and seconds < 5:
+        # Shorter steps are the first cure for divergences, and here they are cheap to try.
+        chosen = [replace(guide, trusted=False) for guide in chosen]
+        careful = replace(sampling, target_accept=0.97)
+        points, statistics = _run(target, chosen, careful, rng, progressbar, lambda: None)
 
     flat = points.reshape(-1, points.shape[-1])
     if collapsed is not None:
@@ -132,6 +122,28 @@ def sample(
         flat, names = symmetry.align(flat, mode.full_point), symmetry.names
     points = flat.reshape(*points.shape[:2], -1)
     return _expanded(problem, points, rng, statistics, "nutpie", chosen[0].tune(sampling), names)
+
+
+def _run(
+    target: Objective,
+    chosen: list[Guide],
+    sampling: Sampling,
+    rng: np.random.Generator,
+    progressbar: bool,
+    meanwhile: Callable[[], object],
+) -> tuple[Array, dict[str, np.ndarray]]:
+    """Share the chains among the guides."""
+    shares = [len(part) for part in np.array_split(range(sampling.chains), len(chosen))]
+    with ExitStack() as stack:
+        running = []
+        for guide, share in zip(chosen, shares, strict=True):
+            seed, shown = int(rng.integers(2**62)), progressbar and not running
+            chains = Chains(target, guide, replace(sampling, chains=share), seed, shown)
+            running.append(stack.enter_context(chains))
+        meanwhile()
+        parts, reports = zip(*(chains.wait() for chains in running), strict=True)
+    statistics = {name: np.concatenate([report[name] for report in reports]) for name in reports[0]}
+    return parts[0] if len(parts) == 1 else np.concatenate(parts), statistics
 
 
 def _by_pymc(problem: Problem, sampling: Sampling, seed: int, progressbar: bool) -> Posterior:

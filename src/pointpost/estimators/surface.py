@@ -47,8 +47,7 @@ class Surface:
     @cached_property
     def land(self) -> Landscape:
         problem = self.problem
-        data_size = sum(value.size for value in problem.kernel.data.values)
-        cost = 5e-7 + 1e-8 * len(self.density.weights) + 5e-10 * data_size
+        cost = self.density.cost
         if self.integral is not None:
             cost += (1e-4 if self.integral.exact else 4e-4) + 2e-8 * self.integral.cost
         return Landscape(

@@ -47,6 +47,12 @@ class Density:
         self._table = np.zeros(slots.ARGUMENTS + 2 * len(self._arguments), np.int64)
         self._table[slots.ARGUMENTS :: 2] = [_address(array) for array in self._arguments]
 
+    @property
+    def cost(self) -> float:
+        """The rough time of one evaluation in seconds, from sizes alone."""
+        data_size = sum(value.size for value in self._kernel.data.values)
+        return 5e-7 + 1e-8 * len(self.weights) + 5e-10 * data_size
+
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
         return self._run(points, weights, None)
 
