@@ -76,7 +76,8 @@ class Recentring:
                 heights += pulls.slopes[part]
                 heights = heights[:, members] / total[members]
                 if (linked := members & (pulls.parents >= 0)).any():
-                    powers[4, kind] = np.median(link_rates[:, linked], axis=1).round()
+                    found = np.median(link_rates[:, linked], axis=1)
+                    powers[4, kind] = found.round() * (np.abs(found - found.round()) < 0.15)
                     line = _line(links[:, members] / total[members], powers[4, kind], steps)
                     lines[2][:, members] = line
                     link = np.exp(moves @ powers[4, kind])[:, None] * (line[0] + moves @ line[1:])
