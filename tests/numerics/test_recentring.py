@@ -24,7 +24,8 @@ def pulls(points, centred):
 
 def fitted(centred):
     points = POINT + np.vstack([np.zeros(3), np.diag(STEPS), -np.diag(STEPS)])
-    return Recentring.fit(POINT, AXES, STEPS, pulls(points, centred), np.array([False, True, True]))
+    logarithmic, logits = np.array([False, True, True]), np.zeros(3, dtype=bool)
+    return Recentring.fit(POINT, AXES, STEPS, pulls(points, centred), logarithmic, logits)
 
 
 @pytest.mark.parametrize("centred", [True, False])
@@ -42,6 +43,7 @@ def test_the_gradient_includes_the_jacobian(centred):
     recentring.parents[1:] = 3, 4, 3
     recentring.lines[2, :, 1:] = rng.normal(size=(4, 3))
     recentring.powers[4] = 0, -2, 1
+    recentring.logits[0] = True
 
     def derivative(function, z):
         return np.array([function(z + h) - function(z - h) for h in 1e-4 * np.eye(7)]) / 2e-4

@@ -1,6 +1,8 @@
 """Choose the coordinates in which NUTS sees a model with latent variables."""
 
 import numpy as np
+import pymc as pm
+from pymc.logprob.transforms import IntervalTransform, LogOddsTransform
 
 from pointpost.estimators.surface import Surface
 from pointpost.numerics.integrate.marginal import Marginal
@@ -56,7 +58,15 @@ def _recentring(
     ]
     steps = np.minimum(np.linalg.norm(axes, axis=1), np.where(logarithmic, 0.5, np.inf))
     points = point + np.concatenate([np.zeros((1, len(point))), np.diag(steps), -np.diag(steps)])
-    return Recentring.fit(point, axes, steps, integral.pulls(points, priors), logarithmic)
+    logits = problem.variables.mask(lambda name: _is_logit(problem.model, name))[surface.outer]
+    return Recentring.fit(point, axes, steps, integral.pulls(points, priors), logarithmic, logits)
+
+
+def _is_logit(model: pm.Model, name: str) -> bool:
+    transform = model.rvs_to_transforms[model[name]]
+    if isinstance(transform, IntervalTransform):
+        return all(bound is not None for bound in transform.args_fn(*model[name].owner.inputs))
+    return isinstance(transform, LogOddsTransform)
 
 
 def _strain(

@@ -36,7 +36,7 @@ def _compiled() -> Any:
 
 
 def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:
-    table = numba.carray(user_data, ARRAYS + 8, np.int64)
+    table = numba.carray(user_data, ARRAYS + 9, np.int64)
     total, outer = np.int64(size), table[OUTER]
     count = total - outer
     arrays = (
@@ -48,6 +48,7 @@ def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) 
         numba.carray(pointer_to(table[ARRAYS + 5]), count, np.float64),
         numba.carray(pointer_to(table[ARRAYS + 6]), count, np.intp),
         numba.carray(pointer_to(table[ARRAYS + 7]), count, np.intp),
+        numba.carray(pointer_to(table[ARRAYS + 8]), outer, np.bool_),
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from scipy.special import expit
 
-from pointpost.numerics.integrate.joint import Indices
+from pointpost.numerics.integrate.joint import Indices, Mask
 from pointpost.numerics.integrate.pulls import Pulls
 from pointpost.numerics.objective import Array
 
@@ -31,7 +32,8 @@ class Recentring:
 
     For a latent of a given kind, let E = exp(powers[:, kind] @ δ) and L = E[2:] * (lines @ (1, δ)).
     Its relative precision is Q = shares · E[:2], its spread is `spreads / √Q`, and its mean is
-    (L[0] + L[1] + L[2] * parent) / Q.
+    (L[0] + L[1] + L[2] * parent) / Q. In the lines, a logit moves by its logistic function, so
+    that they are linear in a correlation and cannot carry it past 1.
     """
 
     centre: Array
@@ -42,14 +44,23 @@ class Recentring:
     spreads: Array  # (n,)
     kinds: Indices  # (n,)
     parents: Indices  # (n,), positions in the whole point
+    logits: Mask  # (p,)
 
     @classmethod
     def fit(
-        cls, point: Array, axes: Array, steps: Array, pulls: Pulls, logarithmic: np.ndarray
+        cls, point: Array, axes: Array, steps: Array, pulls: Pulls, logarithmic: Mask, logits: Mask
     ) -> "Recentring | None":
         """`pulls` are read at `point`, then a step up each coordinate, then a step down each."""
         size = len(point)
         moves = np.concatenate([np.zeros((1, size)), np.diag(steps), -np.diag(steps)])
+        shifts = np.where(logits, expit(point + moves) - expit(point), moves)
+        spans = np.diag(shifts[1 : 1 + size] - shifts[1 + size :])[:, None]
+
+        def line_of(values: Array, power: Array) -> Array:
+            """The height and slopes (1 + p, n) of the values, less the factor exp(power · δ)."""
+            up, down = np.split((values / np.exp(moves @ power)[:, None])[1:], 2)
+            return np.vstack([values[0], (up - down) / spans])
+
         precisions = np.maximum(pulls.precisions, 1e-6 * pulls.precisions.sum(axis=0))
         rates = _rates(precisions, steps)
         if not np.isfinite(rates).all() or not np.isfinite(pulls.slopes).all():
@@ -78,22 +89,22 @@ class Recentring:
                 if (linked := members & (pulls.parents >= 0)).any():
                     found = np.median(link_rates[:, linked], axis=1)
                     powers[4, kind] = found.round() * (np.abs(found - found.round()) < 0.15)
-                    line = _line(links[:, members] / total[members], powers[4, kind], steps)
+                    line = line_of(links[:, members] / total[members], powers[4, kind])
                     lines[2][:, members] = line
-                    link = np.exp(moves @ powers[4, kind])[:, None] * (line[0] + moves @ line[1:])
+                    link = np.exp(moves @ powers[4, kind])[:, None] * (line[0] + shifts @ line[1:])
                     owned = np.abs(pulls.links[:, 0]).argmax(axis=0)[members] == part
                     heights -= owned * link * pulls.modes[:, pulls.parents[members]]
                 # The data's centre for a non-centred effect shrinks as its scale grows, which
                 # halves the power. Take whichever power leaves the centre steadier.
                 whole, half = (
-                    _line(heights, r, steps)[1:] ** 2 @ total[members] for r in (rate, rate / 2)
+                    line_of(heights, r)[1:] ** 2 @ total[members] for r in (rate, rate / 2)
                 )
                 powers[2 + part, kind] = np.where(half < whole, rate / 2, rate)
-                lines[part][:, members] = _line(heights, powers[2 + part, kind], steps)
+                lines[part][:, members] = line_of(heights, powers[2 + part, kind])
         centre = np.concatenate([point, pulls.modes[0]])
         parents = np.where(pulls.parents >= 0, size + pulls.parents, 0)
         shares = precisions[:, 0] / total
-        return cls(centre, axes, powers, shares, lines, total**-0.5, kinds, parents)
+        return cls(centre, axes, powers, shares, lines, total**-0.5, kinds, parents, logits)
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -129,13 +140,6 @@ def _rates(values: Array, steps: Array) -> Array:
         return np.log(up / down) / (2 * steps[:, None])
 
 
-def _line(values: Array, power: Array, steps: Array) -> Array:
-    """The height and slopes (1 + p, n) of values (1 + 2p, n), once exp(power · δ) is taken out."""
-    up, down = np.split(values[1:], 2)
-    growth = np.exp(power * steps)[:, None]
-    return np.vstack([values[0], (up / growth - down * growth) / (2 * steps[:, None])])
-
-
 _compiled = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
@@ -152,6 +156,7 @@ def place(
     spreads: Array,
     kinds: Indices,
     parents: Indices,
+    logits: Mask,
 ) -> tuple[float, Array]:
     """Fill in `point` and `work`. Return the log Jacobian, less a constant, and each kind's E."""
     size, count = len(axes), len(kinds)
@@ -164,9 +169,10 @@ def place(
         for k in range(size):
             move += axes[j, k] * z[k]
         point[j] = centre[j] + move
+        shift = (np.tanh(point[j] / 2) - np.tanh(centre[j] / 2)) / 2 if logits[j] else move
         for part in range(3):
             for i in range(count):
-                work[part, i] += lines[part, 1 + j, i] * move
+                work[part, i] += lines[part, 1 + j, i] * shift
         for row in range(5):
             for kind in range(powers.shape[1]):
                 growths[row, kind] += powers[row, kind, j] * move
@@ -206,6 +212,7 @@ def carry_back(
     spreads: Array,
     kinds: Indices,
     parents: Indices,
+    logits: Mask,
 ) -> None:
     """Turn `gradient` into the gradient in z, after `place`. It overwrites `work`."""
     size, count = len(axes), len(kinds)
@@ -224,10 +231,11 @@ def carry_back(
         gradient[size + i] = slope * spread
     by_move = np.empty(size)
     for j in range(size):
-        total = gradient[j]
+        total = 0.0
         for part in range(3):
             for i in range(count):
                 total += work[part, i] * lines[part, 1 + j, i]
+        total = gradient[j] + total * (0.25 / np.cosh(point[j] / 2) ** 2 if logits[j] else 1.0)
         for row in range(5):
             for kind in range(powers.shape[1]):
                 total += by_growth[row, kind] * growths[row, kind] * powers[row, kind, j]
