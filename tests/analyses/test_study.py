@@ -196,6 +196,17 @@ def test_a_sampler_that_fails_is_counted():
     assert "unconverged" in result.to_html()
 
 
+def test_a_uniforms_endpoint_is_estimated_at_a_wall():
+    with pm.Model() as model:
+        pm.Uniform("y", 0, pm.HalfNormal("theta", 10), observed=np.linspace(1, 7, 10))
+    result = study(model, {"theta": 2.0}, 6, interval="wald", draws=1000, chains=2)
+    largest = np.max(simulated(model, {"theta": 2.0}, 6, "y"), axis=1)
+    assert np.allclose(estimates(result, "mle")["theta"], largest, rtol=1e-4)
+    # Under a nearly flat prior the posterior is Pareto, with shape 9.
+    assert np.allclose(estimates(result, "posterior")["theta"], largest * 9 / 8, rtol=0.04)
+    assert result.summary()["n_failed"].tolist() == [0, 0, 0]
+
+
 def test_latents_are_redrawn_and_integrated_out():
     result = study(pp.models.eight_schools(), {"mu": 5.0, "tau": 60.0}, 5, **POINTS)
     truth = estimates(result, "mle", "truth")

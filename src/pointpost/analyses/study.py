@@ -75,7 +75,7 @@ def study(
     values = None if isinstance(truth, str) else checked_truth(problem, truth)
     stand_in = {name: problem.example[name] for name in problem.names("parameter")}
     Simulator(problem, stand_in if kind == "mle" else values).check(any_values=kind == "mle")
-    settings = {"truth": kind, "estimators": list(chosen)}
+    settings: dict[str, Any] = {"truth": kind, "estimators": list(chosen)}
     settings |= {"interval": interval or "profile"} if "mle" in chosen else {}
     settings |= call.sampling_options() if "posterior" in chosen else {}
     if folder:
@@ -265,7 +265,7 @@ def _probes(run: Replicates) -> dict[str, list[float]]:
     values, _, terms = problem.density(prior=1.0).evaluate(points)
     entries, datasets = run.simulate(range(3))
     simulated = [array for dataset in datasets.values() for array in dataset.observed.values()]
-    probes = {
+    probes: dict[str, Any] = {
         "truth": np.concatenate([np.empty(0), *map(np.ravel, truth.values())]),
         "density": np.append(values, terms @ scatter(terms.shape[1])),
         "simulated": [np.ravel(array) @ scatter(array.size) for array in [entries, *simulated]],

@@ -80,8 +80,8 @@ def _on_the_rest(result: Study, index: int, position: int) -> str:
             for part in (used[:, index], ~used[:, index])
         )
         return (
-            f" The {NAMES[result.estimators[other]]}'s RMSE is {kept} on those kept, and {rest} on the "
-            "rest. summary(common=True) scores every estimator on the same replicates."
+            f" The {NAMES[result.estimators[other]]}'s RMSE is {kept} on those kept, and {rest} "
+            "on the rest. summary(common=True) scores every estimator on the same replicates."
         )
     return ""
 

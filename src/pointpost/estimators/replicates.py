@@ -158,7 +158,8 @@ class Replicates:
             divergent,
         )
         status = "unconverged" if r_hat > replicates.MOST_R_HAT else "ok"
-        status = "divergent" if divergent > replicates.MOST_DIVERGENT else status
+        if divergent > replicates.MOST_DIVERGENT and not _has_walls(mode):
+            status = "divergent"
         finite = np.isfinite(described["mean"])
         records["status"][at] = np.where(finite, _CODES[status], _CODES["undetermined"])
 
@@ -174,6 +175,16 @@ def _verdict(found: PointEstimate) -> tuple[Array, Array, np.ndarray]:
     status[~fitted & ~np.isfinite(verdict.estimate)] = _CODES["undetermined"]
     pointlike = fitted & np.isfinite(verdict.estimate) & np.isnan(verdict.se)
     return verdict.estimate, np.where(pointlike, 0.0, verdict.se), status
+
+
+def _has_walls(mode: PointEstimate) -> bool:
+    """NUTS calls a step through a wall divergent, though rejecting it is right.
+
+    With latents a divergence may come from a funnel instead, so none is excused.
+    """
+    problem = mode.problem
+    on_a_wall = mode.found and mode.peaks[0].maximum.top.walls is not None
+    return bool(on_a_wall or problem.names("constraint")) and not problem.names("latent")
 
 
 def _mixing(draws: Array) -> tuple[float, float]:

@@ -171,7 +171,8 @@ def methods(result: "Study") -> str:
         sentences.append(
             f"Each posterior had {counted(options['chains'], 'chain')} of "
             f"{counted(options['draws'], 'draw')}, and counted as failed if over "
-            f"{MOST_DIVERGENT:.0%} of them diverged or a split R-hat exceeded {MOST_R_HAT}."
+            f"{MOST_DIVERGENT:.0%} of them diverged (unless at a wall) "
+            f"or a split R-hat exceeded {MOST_R_HAT}."
         )
     sentences.append(
         "Each figure rests on the replicates in which that estimate exists, those on a boundary "
