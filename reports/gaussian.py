@@ -97,7 +97,7 @@ def build(path: Path) -> None:
             "Left: the contours that hold 50% and 95% under each point estimate. Right: the 95% "
             "contours of 20 posterior draws, any of which could have made these 30 points.",
             [
-                Panel(name, [*rings, data], "x1", "x2", x_limits=(-3.5, 5.5), y_limits=(-10, 7))
+                Panel(name, [*rings, data], "x1", "x2", x_limits=(-3.5, 5.5), y_limits=(-10, 9))
                 for name, rings in (("Estimated", fitted), ("Learnt", learnt))
             ],
         ),

@@ -25,6 +25,10 @@ OUTCOMES = {
         lambda mu, y: pm.ZeroInflatedPoisson("y", 0.5, mu + 1, observed=y),
         [0.5, 5.5],
     ),
+    "categorical": (
+        lambda mu, y: pm.Categorical("y", logit_p=mu[:, None] * np.arange(3), observed=y),
+        [1, 2],
+    ),
     "chained": (
         lambda mu, y: pm.Normal("y", 2 * pm.Normal("m", mu, observed=y), observed=y),
         [0, 20],
@@ -41,8 +45,8 @@ def test_outcomes_follow_new_data_of_another_length(kind, points):
     scenario = Scenario(pp.Problem(model), {"x": [0.0, 10.0]})
     draws, expected = scenario.simulate({"b": np.ones(points)}, 1000, np.random.default_rng(1))["y"]
     assert scenario.layout.shape("y") == (2,)
-    for values in [draws] + [expected] * (expected is not None):
-        assert (abs(values.mean(axis=0) - means) < 4 * draws.std(axis=0) / np.sqrt(1000)).all()
+    for values in [draws] + [expected] * (expected is not None and kind != "categorical"):
+        assert (abs(values.mean(axis=0) - means) <= 4 * draws.std(axis=0) / np.sqrt(1000)).all()
 
 
 def test_a_latent_for_each_row_is_drawn_anew():

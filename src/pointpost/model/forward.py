@@ -17,11 +17,14 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
+from pointpost.model.draws import draw_values
 from pointpost.model.evaluate import interpret
 from pointpost.model.variables import Values, shape_of, vectorised
 
 type Known = Mapping[str, np.ndarray]
 
+# A mixture and its like are drawn one point at a time, at about a millisecond each.
+_MOST_LOOPED = 2000
 _QUICK_QUANTILES = (pm.Normal, pm.LogNormal, pm.Exponential, pm.Laplace, pm.Logistic, pm.Cauchy)
 
 
@@ -59,7 +62,7 @@ class Forward:
             shape = self.shape(name, known)
             size = (count, *shape[: len(shape) - op.ndim_supp])
             parameters = self._evaluate(op.dist_params(rv.owner), given)
-            return np.asarray(op.rng_fn(rng, *parameters, size), rv.dtype)
+            return np.asarray(draw_values(op, rng, parameters, size), rv.dtype)
         if all(len(values) == 1 for values in given.values()):
             run = interpret(list(given), [change_dist_size(rv, count, expand=True)])
             return run(*self._first(name, known).values(), rng=rng)[0]
@@ -67,14 +70,20 @@ class Forward:
         points = zip(*(spread(values, count) for values in given.values()), strict=True)
         return np.array([run(*point, rng=rng)[0] for point in points])
 
-    def draw_evenly(
+    def draw_marginals(
         self, name: str, known: Known, count: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draws at evenly spaced quantiles, where those have a quick formula.
+        """Draws that are right for each entry alone, and so must feed no other variable.
 
-        Each entry's own distribution comes out far smoother. Entries are no longer independent.
+        They lie at evenly spaced quantiles where those have a quick formula, which is far smoother.
         """
         rv, level = self.laws[name], pt.dscalar()
+        given = self._given(self.parents(name), known)
+        if not isinstance(rv.owner.op, RandomVariable) and any(len(v) > 1 for v in given.values()):
+            repeats = -(-count // _MOST_LOOPED)
+            run = interpret(list(given), [change_dist_size(rv, repeats, expand=True)])
+            points = zip(*(spread(v, -(-count // repeats)) for v in given.values()), strict=True)
+            return np.concatenate([run(*point, rng=rng)[0] for point in points])[:count]
         if not isinstance(rv.owner.op, _QUICK_QUANTILES):
             return self.draw(name, known, count, rng)
         quantile = _icdf(rv.owner.op, level, *unsized(rv).owner.inputs)

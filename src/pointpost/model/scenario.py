@@ -96,7 +96,7 @@ class Scenario:
             elif name not in fitted:
                 if name in self.targets:
                     expected[name] = forward.expectation(name, known)
-                draw = forward.draw if name in self._feeding else forward.draw_evenly
+                draw = forward.draw if name in self._feeding else forward.draw_marginals
                 known[name] = draw(name, known, count, rng)
         outcomes = {}
         for name in self.targets:

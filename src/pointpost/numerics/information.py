@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import rel_entr, xlogy
 
 from ..errors import PointpostError
 from .objective import Array
@@ -19,16 +18,19 @@ def entropy(p: ArrayLike) -> float | Array:
 
 def cross_entropy(p: ArrayLike, q: ArrayLike) -> float | Array:
     """The mean of -log₂ q under p. It is infinite if q rules out a state that p allows."""
-    return _in_bits(-xlogy(*_pair(p, q)))
+    return _mean_surprise(*_pair(p, q))
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike) -> float | Array:
     """KL(p‖q): the cross-entropy less the entropy of p."""
-    return _in_bits(rel_entr(*_pair(p, q)))
+    first, second = _pair(p, q)
+    return _mean_surprise(first, second / np.where(first > 0, first, 1))
 
 
-def _in_bits(terms: Array) -> float | Array:
-    total = np.maximum(terms.sum(axis=-1) / BIT, 0) + 0.0
+@np.errstate(divide="ignore")
+def _mean_surprise(p: Array, values: Array) -> float | Array:
+    """Base 2 from the start, so that powers of 1/2 give whole bits exactly."""
+    total = np.maximum(-(p * np.log2(np.where(p > 0, values, 1))).sum(axis=-1), 0) + 0.0
     return total if total.ndim else float(total)
 
 

@@ -76,9 +76,12 @@ class Prediction(Result):
             )
         return sentences
 
+    def _has_bands(self, target: str) -> bool:
+        return len(np.unique(self.arrays.get(f"x:{target}", []))) >= FEWEST_BAND_POINTS
+
     def _place(self, position: np.intp) -> str:
         for target, where in self.layout.slices.items():
-            if target in self.details and where.start <= position < where.stop:
+            if self._has_bands(target) and where.start <= position < where.stop:
                 x = self.arrays[f"x:{target}"][position - where.start]
                 return f"{self.details[target]} = {rounded(x, digits=3)}"
         return self.labels[position]
@@ -87,9 +90,8 @@ class Prediction(Result):
         figures: list[Figure] = []
         for target, where in list(self.layout.slices.items())[:MOST_TARGETS]:
             entries = np.arange(where.start, where.stop)
-            x = self.arrays.get(f"x:{target}")
-            if x is not None and len(np.unique(x)) >= FEWEST_BAND_POINTS:
-                figures += self._bands(target, entries, x)
+            if self._has_bands(target):
+                figures += self._bands(target, entries, self.arrays[f"x:{target}"])
             else:
                 figures.append(self._forest(target, entries))
         return figures
