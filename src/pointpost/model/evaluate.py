@@ -21,6 +21,8 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 
+from pointpost.model.draws import draw_values
+
 # PyTensor runs these one element at a time.
 _WHOLE_ARRAY: dict[type, Callable[..., Any]] = {
     ps.Add: lambda *terms: reduce(np.add, terms),
@@ -85,7 +87,9 @@ def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
         return lambda rng, size, *parameters: [
             rng,
             np.asarray(
-                op.rng_fn(rng, *map(np.asarray, parameters), None if size is None else tuple(size)),
+                draw_values(
+                    op, rng, [*map(np.asarray, parameters)], None if size is None else tuple(size)
+                ),
                 op.dtype,
             ),
         ]

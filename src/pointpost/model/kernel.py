@@ -25,6 +25,7 @@ from pointpost.model.differentiate import numba_density
 from pointpost.model.fingerprint import fingerprint
 from pointpost.model.graph import DensityGraph
 from pointpost.model.hoist import hoist, is_column_major
+from pointpost.model.self_contained import SelfContained
 
 # The number of points; where to write the terms; and, for the sampler, the map from its
 # coordinates to ours: a centre, a scale for each coordinate, and a matrix for the first few.
@@ -124,7 +125,9 @@ def _compile(source: str, key: str | None, build: Callable[[], tuple[Any, bool]]
 
     def cfunc(key: str | None) -> Any:
         function = compile_numba_function_src(source, "kernel", names, cache_key=key)
-        return numba.cfunc(SIGNATURE, cache=key is not None, error_model="numpy")(function)
+        return numba.cfunc(
+            SIGNATURE, cache=key is not None, error_model="numpy", pipeline_class=SelfContained
+        )(function)
 
     if key is None or not pytensor.config.numba__cache:
         names["density"], _ = build()

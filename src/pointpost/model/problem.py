@@ -19,6 +19,7 @@ from pytensor.graph.replace import clone_replace
 from pointpost.errors import PointpostError
 from pointpost.model import bambi, start
 from pointpost.model.density import Density
+from pointpost.model.dims import plain_model
 from pointpost.model.entries import all_entries, checked_names, default_names
 from pointpost.model.evaluate import interpret
 from pointpost.model.graph import density_graph
@@ -48,7 +49,7 @@ class Problem:
         var_names: Sequence[str] | None = None,
     ):
         self.bambi_model = model if bambi.is_bambi(model) else None
-        source = bambi.unwrap(model) if self.bambi_model else (_pymc_model(model), {})
+        source = bambi.unwrap(model) if self.bambi_model else (plain_model(_pymc_model(model)), {})
         self._snapshot = cloudpickle.dumps(source)
         self._options = dict(latent=latent, parameters=parameters, potentials=potentials)
         self._build(initvals, var_names)

@@ -10,6 +10,7 @@ from numba import types
 
 from pointpost.model.density import Callback, Density
 from pointpost.model.kernel import SIGNATURE, address_of, pointer_to
+from pointpost.model.self_contained import SelfContained
 from pointpost.numerics.recentring import WORK_ROWS, Recentring, carry_back, place
 from pointpost.numerics.whitening import Whitening
 
@@ -32,7 +33,9 @@ def recentred_callback(density: Density, recentring: Recentring) -> Callback:
 
 @cache
 def _compiled() -> Any:
-    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy")(_density)
+    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy", pipeline_class=SelfContained)(
+        _density
+    )
 
 
 def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:

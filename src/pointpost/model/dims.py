@@ -1,0 +1,58 @@
+"""A model written with `pymc.dims`, as one of plain tensors with the same names and labels."""
+
+import pymc as pm
+import pytensor
+from pymc.util import UNSET
+from pytensor.graph import rewrite_graph
+from pytensor.graph.basic import Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.xtensor.basic import xtensor_from_tensor
+from pytensor.xtensor.type import XTensorType
+
+from pointpost.errors import PointpostError
+from pointpost.model.evaluate import interpret
+
+
+def plain_model(model: pm.Model) -> pm.Model:
+    """The model itself if it has no labelled tensor."""
+    if not any(map(_is_labelled, model.named_vars.values())):
+        return model
+    data = {v: pytensor.shared(v.get_value(), v.name) for v in model.data_vars}
+    swaps = {
+        old: xtensor_from_tensor(new, old.dims) if _is_labelled(old) else new
+        for old, new in data.items()
+    }
+    named = [*model.basic_RVs, *model.deterministics, *model.potentials]
+    sources = [*named, *(model.rvs_to_values[rv] for rv in model.observed_RVs)]
+    tensors = clone_replace([v.values if _is_labelled(v) else v for v in sources], swaps)
+    lowered = rewrite_graph(tensors, include=("lower_xtensor",))
+    observed = dict(zip(model.observed_RVs, interpret([], lowered[len(named) :])(), strict=True))
+
+    plain, dims = pm.Model(coords=model.coords, model=None), model.named_vars_to_dims
+    for old, new in data.items():
+        plain.register_data_var(new, dims.get(old.name))
+    for old, new in zip(named, lowered, strict=False):
+        if old in model.potentials:
+            pm.Potential(old.name, new, model=plain)
+        elif old in model.deterministics:
+            pm.Deterministic(old.name, new, model=plain, dims=dims.get(old.name))
+        elif not isinstance(new.owner.op, pm.Distribution):
+            raise PointpostError(
+                f"{old.name!r} does not translate from pymc.dims to a plain distribution. Write "
+                "its dims in the order that its parameters have them, or write it with pymc itself."
+            )
+        else:
+            transform = model.rvs_to_transforms[old]
+            plain.register_rv(
+                new,
+                old.name,
+                observed=observed.get(old),
+                dims=dims.get(old.name),
+                default_transform=UNSET if transform and _is_labelled(old) else transform,
+                initval=model.rvs_to_initial_values.get(old),
+            )
+    return plain
+
+
+def _is_labelled(variable: Variable) -> bool:
+    return isinstance(variable.type, XTensorType)
