@@ -156,3 +156,16 @@ def test_wild_points_neither_raise_nor_leave_a_trace(binary):
 def test_a_large_dense_set_is_refused():
     with pytest.raises(Intractable, match="limit"):
         MixedModel(RNG.normal(size=(5, 320)), binary=False).marginal()
+
+
+def test_pulls_along_a_chain_give_each_latent_given_the_one_before():
+    design = DESIGNS["chain"]
+    marginal = MixedModel(design, binary=False).marginal()
+    pulls = marginal.pulls(POINT[None], [(np.ones(60, dtype=bool), slice(60, None))])
+    covariance = np.linalg.inv(design.T @ design + np.exp(-2 * POINT[1]) * np.eye(60))
+    precisions, links = pulls.precisions.sum(axis=0)[0], pulls.links.sum(axis=0)[0]
+
+    assert_allclose(pulls.parents, np.arange(60) - 1)
+    assert_allclose(pulls.precisions[0], np.exp(-2 * POINT[1]))
+    assert_allclose(precisions**-0.5, np.diag(np.linalg.cholesky(covariance)))
+    assert_allclose((links / precisions)[1:], np.diag(covariance, 1) / np.diag(covariance)[:-1])
