@@ -59,6 +59,7 @@ def test_a_dask_worker_is_killed_midway(expected, tmp_path, monkeypatch):
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
+            # The dashboard is off. This keeps the scheduler's status routes off a fixed port.
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             local_directory=str(tmp_path),
         ) as cluster,
