@@ -97,7 +97,7 @@ def study(
     workers = LocalWorkers(call.sampling.cores)
     if executor is None and not (folder and folder.manifest):
         workers.start_for(replicates * design.seconds)
-    with call.working("Compiling the model, and trying a few replicates"):
+    with call.working("Compiling the model"):
         if kind == "mle":
             design = replace(design, truth=_fitted_truth(problem))
             Simulator(problem, design.truth).check()
