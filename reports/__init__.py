@@ -23,7 +23,7 @@ def build_gallery(directory: str | PathLike[str]) -> Path:
     pp.article(
         "Estimating and learning",
         "The MLE and the MAP each pick one value. Bayesian learning keeps a distribution. These "
-        "pages work through the classic cases, and check them against closed forms where those exist.",
+        "pages work through the classic cases, with closed forms where those exist.",
         *links,
         path=folder / "index.html",
     )

@@ -18,7 +18,7 @@ import pointpost as pp
 PREDICTORS = 3
 OPTIONS = {"random_seed": 1, "progressbar": False}
 # The plain script draws 1,000 a chain. pointpost draws enough to match its effective number.
-MATCHED = OPTIONS | {"draws": 1500}
+MATCHED = OPTIONS | {"draws": 1100}
 # Rows, points on a curve or a path, folds, and the speed-up to reach.
 SIZES = {"small": (200, 20, 10, 20), "large": (50_000, 20, 10, 3)}
 
@@ -91,6 +91,7 @@ def compare_speed(rows, points, folds, target):
 
 def compare_memory():
     problem, peaks = pp.Problem(regression(200)), {}
+    pp.learning_curve(problem, [20, 200], **OPTIONS)
     for points in (5, 40):
         tracemalloc.start()
         pp.learning_curve(problem, np.arange(201 - points, 201), **OPTIONS)

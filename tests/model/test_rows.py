@@ -23,9 +23,14 @@ def problem(likelihood, **options):
             lambda mu: pm.GaussianRandomWalk("y", mu, init_dist=pm.Normal.dist(), observed=VALUES),
             "time series",
         ),
+        (
+            lambda mu: pm.MvNormal("y", mu * np.ones(2), np.eye(2), observed=np.diag([1, np.nan])),
+            "partly missing",
+        ),
         (lambda mu: pm.Normal("y", mu, observed=1.0), "single observation"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Data in y contains missing")
 def test_a_likelihood_that_does_not_split_is_refused(likelihood, words):
     with pytest.raises(pp.PointpostError, match=words):
         pp.learning_curve(problem(likelihood))

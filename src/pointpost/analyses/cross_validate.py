@@ -12,7 +12,6 @@ from pointpost.analyses.refits import MOST_POINTS, Refits
 from pointpost.errors import PointpostError
 from pointpost.estimators import plug_in
 from pointpost.estimators.held_out import HeldOut
-from pointpost.estimators.point import estimate
 from pointpost.model.rows import Rows, Unit
 from pointpost.numerics.objective import Array
 from pointpost.numerics.status import Status
@@ -61,7 +60,7 @@ def cross_validate(
             held = fold_of == fold
             weights, scorer = rows.weights(~held), HeldOut(problem, rows, held)
             refit = refits.at(str(fold + 1), weights)
-            mle = estimate(problem, 0.0, weights=weights, near=refit.mode)
+            mle = refits.mle_at(weights, refit)
             for i, found in enumerate([mle, refit.mode, None]):
                 limits = np.zeros(held.sum())
                 if found is None:

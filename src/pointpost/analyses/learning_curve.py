@@ -10,7 +10,6 @@ from pointpost.analyses.call import Call, SamplingOptions
 from pointpost.analyses.fit_findings import chosen_labels
 from pointpost.analyses.refits import Refits, checked_grid, stacked
 from pointpost.errors import PointpostError
-from pointpost.estimators.point import estimate
 from pointpost.model.rows import Rows, Unit
 from pointpost.numerics.status import NO_ESTIMATE, Status
 from pointpost.results.columns import STATUS_WORDS
@@ -51,7 +50,7 @@ def learning_curve(
         with call.working(f"Fitting the first {n:,} of {rows.count:,} observations"):
             weights = rows.weights(arrival < n)
             refit = refits.at(str(n), weights)
-            mle = estimate(problem, 0.0, weights=weights, near=refit.mode).verdict
+            mle = refits.mle_at(weights, refit).verdict
             point = {"mle": mle.estimate, "mle_status": mle.status.astype(str)}
             points.append(point | refits.describe(str(n), refit))
     table = stacked(points)

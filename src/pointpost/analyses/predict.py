@@ -11,7 +11,7 @@ from pointpost.analyses.fit_findings import chosen_labels
 from pointpost.analyses.refits import Refits
 from pointpost.errors import PointpostError
 from pointpost.estimators import plug_in, summary
-from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.point import PointEstimate
 from pointpost.model.new_data import varying_columns
 from pointpost.model.scenario import Scenario
 from pointpost.model.variables import Values, side_by_side
@@ -70,7 +70,7 @@ def predict(
             fitted = {name: refit.posterior.natural[name] for name in problem.coordinates}
             tables["posterior"] = _describe(call, scenario, fitted, count)
         points: dict[Series, PointEstimate] = {
-            "mle": estimate(problem, 0.0, near=refit.mode),
+            "mle": refits.mle,
             "map": refit.mode,
         }
         for name, found in points.items():

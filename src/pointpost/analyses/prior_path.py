@@ -9,7 +9,7 @@ from pointpost.analyses.call import Call, SamplingOptions
 from pointpost.analyses.fit_findings import chosen_labels
 from pointpost.analyses.refits import Refits, checked_grid, stacked
 from pointpost.errors import PointpostError
-from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.sensitivity import SENSITIVE, power_sensitivity
 from pointpost.numerics.objective import Array
 from pointpost.numerics.status import NO_ESTIMATE
@@ -38,7 +38,7 @@ def prior_path(
     problem, labels = call.problem, call.problem.entries.layout.labels
     refits = Refits(call, "At power {}")
     with call.working("Maximising the likelihood"):
-        mle = estimate(problem, 0.0, near=refits.mode)
+        mle = refits.mle
     grid = _default_powers(mle, refits.mode) if grid is None else grid
 
     points, sensitivity = [], np.full((2, len(labels)), np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,18 @@ class Refits:
     def at(self, where: str, weights: Array | None = None, prior: float = 1.0) -> Refit:
         call, problem = self._call, self._call.problem
         seed = int(self._seeds.integers(2**31))
-        mode = estimate(problem, prior, weights=weights, near=self.mode)
+        mode = _again(self.mode, prior, weights, self.mode)
         if is_improper(mode, prior, weights):
             self._note(where, _IMPROPER)
             return Refit(mode, None)
         return Refit(mode, sample(problem, mode, call.sampling, seed, prior=prior, weights=weights))
+
+    @cached_property
+    def mle(self) -> PointEstimate:
+        return estimate(self._call.problem, 0.0, near=self.mode)
+
+    def mle_at(self, weights: Array, refit: Refit) -> PointEstimate:
+        return _again(self.mle, 0.0, weights, refit.mode)
 
     def describe(self, where: str, refit: Refit) -> dict[str, Any]:
         """The MAP's and the posterior's columns. Reasons to doubt the draws are noted."""
@@ -91,6 +99,25 @@ class Refits:
 
     def _note(self, where: str, finding: Finding) -> None:
         self._troubles.setdefault(finding.code, []).append((where, finding))
+
+
+def _again(
+    whole: PointEstimate, prior: float, weights: Array | None, near: PointEstimate
+) -> PointEstimate:
+    """Other starts are skipped only if `whole` had one maximum, and this one looks much like it."""
+    problem = whole.problem
+    if whole.is_interior and len(whole.peaks) == 1:
+        before = whole.peaks[0].maximum
+        if not (before.rivals or before.twins or before.spike):
+            found = estimate(problem, prior, weights=weights, near=whole, search=False)
+            if found.is_interior:
+                old, new = before.top, found.peaks[0].maximum.top
+                scales = np.linalg.norm(old.axes, axis=1)
+                widths = np.linalg.norm(new.axes, axis=1)
+                alike = (widths < 2 * scales) & (scales < 2 * widths)
+                if (alike & (np.abs(new.point - old.point) < 3 * scales)).all():
+                    return found
+    return estimate(problem, prior, weights=weights, near=near)
 
 
 _IMPROPER = Finding(

@@ -13,6 +13,7 @@ from pointpost.estimators.tails import is_improper
 from pointpost.model.forward import Forward, as_one_point, spread
 from pointpost.model.priors import flat_variables, undrawable_variables
 from pointpost.model.problem import Problem
+from pointpost.model.rows import scores_missing_values
 from pointpost.model.variables import Values, side_by_side
 from pointpost.numerics.objective import Array
 
@@ -72,6 +73,8 @@ def _without_data(problem: Problem, seed: int) -> Values | str:
     weights = problem.density().weights
     for name in problem.names("observed", "likelihood"):
         weights[problem.terms[name]] = 0
+    if any(scores_missing_values(problem, name) for name in problem.observed):
+        return "its missing values share one density with the data, so the prior cannot be sampled"
     mode = estimate(problem, 1.0, jacobian=1.0, weights=weights, search=False)
     if is_improper(mode, 1.0, weights):
         return "the joint prior is improper"
@@ -79,6 +82,8 @@ def _without_data(problem: Problem, seed: int) -> Values | str:
         prior = sample(problem, mode, Sampling(draws=2500), seed, weights=weights)
     except PointpostError:
         return "the prior has a discrete variable that cannot be summed out"
+    except RuntimeError:
+        return "the prior has to be sampled by NUTS, which found nowhere to start"
     natural = side_by_side(list(prior.natural.values()), 4 * 2500).reshape(4, 2500, -1)
     if (diagnose(natural)["r_hat"] > 1.05).any():
         return "the prior has to be sampled by NUTS, and the chains disagree"

@@ -4,6 +4,7 @@ from math import prod
 from typing import Literal
 
 import numpy as np
+from pymc.distributions.distribution import PartialObservedRV
 
 from pointpost.errors import PointpostError
 from pointpost.model.evaluate import interpret
@@ -87,10 +88,21 @@ def imputed_places(problem: Problem, name: str) -> np.ndarray | None:
     return interpret(parts, [model[stem]])(*marks)[0] == 1
 
 
+def scores_missing_values(problem: Problem, name: str) -> bool:
+    """Whether an observed variable's terms also hold the density of its imputed values."""
+    op = problem.model[name].owner.op
+    return isinstance(op, PartialObservedRV) and op.ndim_supp > 0
+
+
 def _places(problem: Problem, name: str, unit: Unit) -> tuple[np.ndarray, int]:
     """The observation that each of a variable's terms belongs to, and how many there are."""
     shape = problem.term_shapes[name]
     data = problem.observed.get(name)
+    if data is not None and scores_missing_values(problem, name):
+        raise PointpostError(
+            f"Some rows of the multivariate {name!r} are partly missing, so their density cannot "
+            f"be switched off. Drop those rows. {_WHOLE}"
+        )
     if data is None and prod(shape) == 1:
         raise PointpostError(
             f"The likelihood Potential {name!r} is one number, so it does not split into "
@@ -106,12 +118,6 @@ def _places(problem: Problem, name: str, unit: Unit) -> tuple[np.ndarray, int]:
     if data is not None and (seen := imputed_places(problem, name)) is not None:
         core = data.ndim - len(shape)
         seen = seen.any(axis=tuple(range(seen.ndim - core, seen.ndim)))
-        op = problem.model[name].owner.op
-        if len(problem.model[name].owner.outputs) > 1 and getattr(op, "ndim_supp", 0) > core:
-            raise PointpostError(
-                f"Some rows of the multivariate {name!r} are partly missing, so their density "
-                f"cannot be switched off. Drop those rows. {_WHOLE}"
-            )
         shape, positions = seen.shape, np.flatnonzero(seen)
     width = prod(shape[1:]) if unit == "row" else 1
     return positions // max(width, 1), prod(shape) // max(width, 1)
