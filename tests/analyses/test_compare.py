@@ -10,8 +10,10 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pymc.dims as pmd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import pointpost as pp
 
@@ -43,7 +45,10 @@ def test_the_table_is_arviz_own_and_arviz_takes_the_tree(result):
     theirs = theirs.rename(columns={"eti95_lb": "ci_lower", "eti95_ub": "ci_upper"})
     shared = ["mean", "sd", "ci_lower", "ci_upper", "ess_bulk", "r_hat", "mcse_mean"]
     assert_allclose(result.summary()[shared], theirs.loc[result.summary().index, shared], rtol=1e-9)
-    assert 2 < az.loo(result.idata).p < 4
+    first = result.idata.posterior.isel(chain=0, draw=0)
+    expected = stats.norm.logpdf(Y, X @ first.beta.to_numpy(), float(first.sigma))
+    assert_allclose(result.idata.log_likelihood.y[0, 0], expected)
+    assert az.loo(result.idata).elpd < result.mle.log_likelihood
     assert az.psense(result.idata)["sigma"] > 0
 
 
@@ -92,6 +97,7 @@ def test_a_seed_gives_the_same_bits_in_another_process_on_one_core():
 def test_an_interrupt_stops_the_chains():
     code = """if True:
         import os, signal, threading, pointpost as pp
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         problem = pp.Problem(pp.models.coin())
         pp.compare(problem)
         threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
@@ -171,3 +177,13 @@ def test_a_bad_model_is_refused(build, message):
 def test_no_model_is_refused():
     with pytest.raises(pp.PointpostError, match="No model"):
         pp.compare()
+
+
+def test_a_model_written_with_labelled_dims():
+    with pm.Model(coords={"term": ["dose", "age"], "row": range(60)}):
+        beta = pmd.Normal("beta", 0, 2, dims="term")
+        pmd.Deterministic("twice", 2 * beta)
+        mean = pmd.Data("X", X, dims=("row", "term")).dot(beta)
+        pmd.Normal("y", mean, pmd.HalfNormal("sigma"), observed=pmd.as_xtensor(Y, dims=("row",)))
+        estimate = pp.fit_mle().summary().estimate
+    assert_allclose(estimate[["twice[dose]", "twice[age]"]], 2 * np.linalg.lstsq(X, Y)[0])

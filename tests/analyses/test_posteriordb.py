@@ -126,7 +126,10 @@ def test_a_reference_posterior(build):
     for label, expected in record["reference"].items():
         assert abs(table["mean"][label] - expected["mean"]) < 0.1 * expected["sd"], label
         assert table.sd[label] == pytest.approx(expected["sd"], rel=0.15), label
-    assert np.isfinite(table[["mle", "map"]]).all(axis=None)
+    # SciPy's likelihood of those eleven points also rises with rho for ever.
+    infinite = ["rho"] if build is gp_regr else []
+    assert list(table.index[np.isinf(table.mle)]) == infinite
+    assert table[["mle", "map"]].notna().all(axis=None)
     assert not [finding for finding in result.findings if finding.severity == "error"]
     if mle is not None:
         np.testing.assert_allclose(table.mle, mle, rtol=1e-6)

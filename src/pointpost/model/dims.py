@@ -1,12 +1,18 @@
 """A model written with `pymc.dims`, as one of plain tensors with the same names and labels."""
 
+import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from pymc.util import UNSET
+from pytensor.compile.ops import ViewOp
 from pytensor.graph import rewrite_graph
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import clone_replace
-from pytensor.xtensor.basic import xtensor_from_tensor
+from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.xtensor.basic import TensorFromXTensor, xtensor_from_tensor
+from pytensor.xtensor.random.type import XRNGToRNG
 from pytensor.xtensor.type import XTensorType
 
 from pointpost.errors import PointpostError
@@ -24,8 +30,10 @@ def plain_model(model: pm.Model) -> pm.Model:
     }
     named = [*model.basic_RVs, *model.deterministics, *model.potentials]
     sources = [*named, *(model.rvs_to_values[rv] for rv in model.observed_RVs)]
-    tensors = clone_replace([v.values if _is_labelled(v) else v for v in sources], swaps)
-    lowered = rewrite_graph(tensors, include=("lower_xtensor",))
+    lowered = clone_replace([v.values if _is_labelled(v) else v for v in sources], swaps)
+    for _ in range(2):
+        lowered = rewrite_graph(lowered, ("lower_xtensor",), custom_rewrite=dfs_rewriter(_unwrap))
+
     observed = dict(zip(model.observed_RVs, interpret([], lowered[len(named) :])(), strict=True))
 
     plain, dims = pm.Model(coords=model.coords, model=None), model.named_vars_to_dims
@@ -52,6 +60,17 @@ def plain_model(model: pm.Model) -> pm.Model:
                 initval=model.rvs_to_initial_values.get(old),
             )
     return plain
+
+
+@node_rewriter([ViewOp, TensorFromXTensor, XRNGToRNG])
+def _unwrap(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """What PyTensor's own lowering leaves to later passes."""
+    (source,) = node.inputs
+    if isinstance(node.op, ViewOp):
+        return [source]
+    if isinstance(node.op, XRNGToRNG):
+        return [pytensor.shared(np.random.default_rng(0))]
+    return [pt.constant(source.data)] if isinstance(source, Constant) else None
 
 
 def _is_labelled(variable: Variable) -> bool:

@@ -18,6 +18,7 @@ from pointpost.model.density import Density
 from pointpost.model.evaluate import interpret
 from pointpost.model.graph import DensityGraph
 from pointpost.model.variables import Values, Variables
+from pointpost.numerics.landscape import scatter
 from pointpost.numerics.objective import Array
 
 _TRIES = 300
@@ -114,19 +115,35 @@ def _checked(name: str, value: Any, default: np.ndarray) -> Any:
 
 
 def refuse_missing_predictors(graph: DensityGraph, start: Values, observed: Values) -> None:
-    """Infinite bounds and masked NaNs are fine, so only those that spoil a term are refused."""
+    """Before compiling. A NaN that the model masks is fine, so only one that spoils a term counts."""
     for name, term in graph.terms.items():
-        for leaf in graph_inputs([term]):
-            shared = isinstance(leaf, SharedVariable)
-            data = leaf.get_value(borrow=True) if shared else getattr(leaf, "data", None)
-            suspect = isinstance(data, np.ndarray) and data.size > 1 and data.dtype.kind == "f"
-            if suspect and not np.isfinite(data).all() and _trouble(graph, term, start, observed):
+        if (error := _bad_predictor(name, term, np.isnan)) and _trouble(
+            graph, term, start, observed
+        ):
+            raise error
+
+
+def _bad_predictor(name: str, term: Any, is_bad: Callable[[Array], Any]) -> PointpostError | None:
+    for leaf in graph_inputs([term]):
+        shared = isinstance(leaf, SharedVariable)
+        data = leaf.get_value(borrow=True) if shared else getattr(leaf, "data", None)
+        if isinstance(data, np.ndarray) and data.size > 1 and data.dtype.kind == "f":
+            where = np.argwhere(is_bad(data))
+            if len(where):
                 what = f"The data {leaf.name!r}" if leaf.name else f"A predictor of {name!r}"
-                where = np.argwhere(~np.isfinite(data))
-                raise PointpostError(
+                return PointpostError(
                     f"{what} has NaN or inf in {len(where)} of its {data.size} entries, the first "
                     f"at {where[0].tolist()}. Drop those rows, or fill them in."
                 )
+    return None
+
+
+def _is_usable(density: Density, point: Array, continuous: np.ndarray) -> bool:
+    """A gradient of 0/0 at one point does no harm, so long as it is finite just beside it."""
+    values, gradients = density(
+        point + np.outer([0, 1e-6, -1e-6], continuous * scatter(len(point)))
+    )
+    return bool(np.isfinite(values[0]) and np.isfinite(gradients).all(axis=1).any())
 
 
 def _trouble(graph: DensityGraph, term: Any, start: Values, observed: Values) -> str:
@@ -148,9 +165,10 @@ def finite_start(
     density: Density, variables: Variables, start: Array, given: set[str]
 ) -> Array | None:
     """The start, or a point near it with a finite density. Values that were given stay put."""
-    if np.isfinite(density(start[None])[0][0]):
+    continuous = ~variables.discrete
+    if _is_usable(density, start, continuous):
         return start
-    movable = ~variables.mask(given.__contains__) & ~variables.discrete
+    movable = ~variables.mask(given.__contains__) & continuous
     rng = np.random.default_rng(0)
     for reach in np.linspace(0, 1, _TRIES):
         sizes = np.where(variables.logarithmic, 0.1 + 50 * reach**2, 10 ** (14 * reach**2 - 2))
@@ -161,7 +179,7 @@ def finite_start(
             for name, where in variables.coordinates.items():
                 moves[where] = shared[name]
         trial = np.where(movable, np.nan_to_num(start, posinf=0, neginf=0) + sizes * moves, start)
-        if np.isfinite(density(trial[None])[0][0]):
+        if _is_usable(density, trial, continuous):
             return trial
     return None
 
@@ -176,6 +194,9 @@ def no_start(
                 f"The start of {name!r} has no finite density. "
                 "Give initvals that lie strictly inside its support."
             )
+    for name, term in graph.terms.items():
+        if error := _bad_predictor(name, term, lambda data: ~np.isfinite(data)):
+            return error
     advice = "Give other initvals, or check" if given else "Check"
     for name, term in (graph.terms | graph.priors).items():
         if trouble := _trouble(graph, term, start, observed):
@@ -184,4 +205,7 @@ def no_start(
             return PointpostError(
                 f"No start has a finite density: for {name!r}, {trouble}. {advice} {cause}."
             )
-    return PointpostError("No start has a finite density. Give initvals at which it has one.")
+    return PointpostError(
+        "No start has a finite density and gradient. Give initvals that do, and look for a square "
+        "root, a power or a logarithm of 0, even in a branch that is not taken."
+    )

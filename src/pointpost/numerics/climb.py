@@ -11,7 +11,7 @@ from enum import Enum, auto
 import numpy as np
 
 from pointpost.numerics.bfgs import bfgs
-from pointpost.numerics.curvature import MANY, Curvature, measure
+from pointpost.numerics.curvature import MANY, Curvature, measure, stiffness_of
 from pointpost.numerics.objective import Array, Objective, Spot, best_of, look
 
 # A squared Newton step, in standard errors, below which only polishing is left.
@@ -79,10 +79,14 @@ def climb(
     elif size > 10:
         spot = _shortcut(objective, spot, axes)
 
-    calm = 0
+    calm = returns = 0
+
     for _ in range(iterations):
         curvature = measure(objective, *spot, axes)
         axes, noise = curvature.axes, curvature.noise.value
+        if returns < 5 and (nearer := _undo_wandering(objective, spot, curvature, start)):
+            spot, returns = nearer, returns + 1
+            continue
         slope = _readable_slope(spot, curvature)
         if slope @ slope < max(_CALM, 10 * noise):
             concave = curvature.resolved.all() and (curvature.falls > 0).all()
@@ -151,6 +155,22 @@ def _stride(move: Array, logarithmic: np.ndarray) -> float:
     return min(1.0, _LOG_STRIDE / np.abs(move[logarithmic]).max(initial=1e-300))
 
 
+def _undo_wandering(
+    objective: Objective, spot: Spot, curvature: Curvature, start: Array
+) -> Spot | None:
+    """Go back along flat axes. Far out on a ridge, rounding hides everything else."""
+    flat = curvature.axes[:, ~curvature.resolved]
+    if not flat.size:
+        return None
+    stiffness = stiffness_of(curvature.axes)
+    away = stiffness * (spot.point - start)
+    back = flat @ np.linalg.lstsq(stiffness[:, None] * flat, away)[0]
+    if np.linalg.norm(away) < 100 + 10 * np.linalg.norm(away - stiffness * back):
+        return None
+    trial = look(objective, spot.point - back)
+    return trial if trial.value > spot.value - 1e-3 - 10 * curvature.noise.value else None
+
+
 def _advance(
     objective: Objective, spot: Spot, axes: Array, slope: Array, logarithmic: np.ndarray
 ) -> Spot:
@@ -167,9 +187,7 @@ def _advance(
         return trial
 
     # Damp the directions that are long beside each coordinate's own conditional sd.
-    sizes = np.abs(axes).max(axis=1, keepdims=True)
-    stiffness = np.linalg.norm(np.linalg.pinv(axes / sizes, rcond=1e-300), axis=0)
-    _, spans, turns = np.linalg.svd(np.nan_to_num(stiffness[:, None] * axes / sizes))
+    _, spans, turns = np.linalg.svd(np.nan_to_num(stiffness_of(axes)[:, None] * axes))
     dampings = np.geomspace(spans.max() ** -2, 1 / np.clip(spans.min() ** 2, 1e-3, 1), 6)
     damped = ((turns @ slope) / (1 + np.outer(dampings, spans**2))) @ turns @ axes.T
     moves = np.concatenate([length * move * [[0.5], [0.2]], damped])

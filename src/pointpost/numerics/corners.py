@@ -52,7 +52,8 @@ def _corner(land: Landscape, spot: Spot) -> Climb | None:
     scales = widths(land, spot.point, spot.value)
     if not len(_touched(land.switches, spot.point, 1e4 * scales)):
         return None
-    return _settle(land, land.switches, spot, scales)
+    end = _settle(land, land.switches, spot, scales)
+    return end if end and end.value > spot.value - 1e-6 * (1 + abs(spot.value)) else None
 
 
 def _touched(switches: Quantities, point: Array, scales: Array) -> np.ndarray:
@@ -130,11 +131,14 @@ class _Face:
         above, below = (
             self._land.objective(point + side * self._exits)[0] for side in (1e-9, -1e-9)
         )
-        side = np.sign(self._values(point[None])[0])
-        side = np.where(side == 0, np.where(np.isfinite(above) & ~(above < below), 1, -1), side)
-        self._margin = side * (
-            1e-12 * self._sizes + 16 * EPSILON * np.abs(self.normals) @ np.abs(point)
+        offsets = self._values(point[None])[0]
+        margin = 1e-12 * self._sizes + 16 * EPSILON * np.abs(self.normals) @ np.abs(point)
+        side = np.where(
+            np.abs(offsets) < margin / 2,
+            np.where(np.isfinite(above) & ~(above < below), 1, -1),
+            np.sign(offsets),
         )
+        self._margin = side * margin
 
     def _values(self, points: Array) -> Array:
         return self._switches(points)[:, self.held]

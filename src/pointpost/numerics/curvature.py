@@ -42,16 +42,21 @@ class Curvature:
     noise: Noise
 
 
-def _magnitudes(x: Array, axes: Array) -> Array:
-    return np.maximum(np.abs(x), np.minimum(np.abs(axes).max(axis=1), 1))
+def stiffness_of(axes: Array) -> Array:
+    """One over each coordinate's conditional sd. NaN if the axes have collapsed."""
+    sizes = np.abs(axes).max(axis=1)
+    try:
+        return np.linalg.norm(np.linalg.inv(axes / sizes[:, None]), axis=0) / sizes
+    except np.linalg.LinAlgError:
+        return sizes * np.nan
 
 
-def rounding_noise(
-    objective: Objective, x: Array, value: float, gradient: Array, axes: Array
+def _rounding_noise(
+    objective: Objective, x: Array, value: float, gradient: Array, sizes: Array
 ) -> Noise:
     """Move the point by a few units in the last place, and see what else moves."""
     signs = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1.0, len(x) + 1) ** 1.5))
-    trials = x + 3 * EPSILON * signs * _magnitudes(x, axes)
+    trials = x + 3 * EPSILON * signs * sizes
     values, gradients = objective(trials)
     unexplained = np.nan_to_num(values - value - (trials - x) @ gradient, posinf=0, neginf=0)
     changes = np.nan_to_num(gradients - gradient, posinf=0, neginf=0)
@@ -62,9 +67,10 @@ def rounding_noise(
 def measure(
     objective: Objective, x: Array, value: float, gradient: Array, axes: Array
 ) -> Curvature:
-    noise = rounding_noise(objective, x, value, gradient, axes)
+    sizes, before = np.fmax(np.abs(x), np.fmin(1 / stiffness_of(axes), 1)), axes
+    noise = _rounding_noise(objective, x, value, gradient, sizes)
     slope_noise = noise.along(axes) + EPSILON * np.abs(gradient) @ np.abs(axes)
-    falls, errors = _differences(objective, x, gradient, axes, slope_noise)
+    falls, errors = _differences(objective, x, gradient, axes, slope_noise, sizes)
 
     # Each mixed derivative was measured twice. Trust the better reading.
     mismatch = np.abs(falls - falls.T)
@@ -76,7 +82,7 @@ def measure(
     silent = np.abs(np.diag(falls)) <= np.diag(errors)
     scales = np.where(silent, np.minimum(diagonal**-0.5, 1), np.minimum(diagonal**-0.5, 1e30))
     both = np.outer(scales, scales)
-    strengths, turns = np.linalg.eigh(np.nan_to_num(falls * both))
+    strengths, turns = np.linalg.eigh(np.nan_to_num(falls * both, posinf=0, neginf=0))
     doubts = np.sqrt(np.sum(turns**2 * ((errors * both) ** 2 @ turns**2), axis=0))
     doubts += 4 * EPSILON * np.abs(strengths).max()
     resolved = np.abs(strengths) > 10 * doubts
@@ -87,15 +93,17 @@ def measure(
     growth = np.minimum(np.minimum((10 * doubts) ** -0.5, 1e3), room)
     lengths = np.where(resolved, np.abs(strengths) ** -0.5, growth)
     # On a plateau the curvature is real but absurdly small.
-    longest = 1e10 / np.max(np.abs(axes) / np.maximum(np.abs(x), 1)[:, None], axis=0)
+    longest = 1e20 / np.max(np.abs(axes) / np.maximum(np.abs(x), 1)[:, None], axis=0)
     resolved &= lengths <= longest
     lengths = np.minimum(lengths, longest)
+    if not np.isfinite(stiffness_of(axes * lengths)).all():
+        return Curvature(before, np.zeros(len(x)), np.zeros(len(x), bool), np.inf, noise)
     error = float(np.max(doubts * lengths**2))
     return Curvature(axes * lengths, strengths * lengths**2, resolved, error, noise)
 
 
 def _differences(
-    objective: Objective, x: Array, gradient: Array, axes: Array, noise: Array
+    objective: Objective, x: Array, gradient: Array, axes: Array, noise: Array, sizes: Array
 ) -> tuple[Array, Array]:
     """Minus the Hessian in the axes' coordinates, a row for each axis, and each entry's error.
 
@@ -108,7 +116,7 @@ def _differences(
     best, ceiling = np.full(size, np.inf), np.ones(size)
     todo = np.arange(size)
     # A step that is long beside the point rounds more coarsely than the point does.
-    lengths = np.max(np.abs(axes) / _magnitudes(x, axes)[:, None], axis=0)
+    lengths = np.max(np.abs(axes) / sizes[:, None], axis=0)
     for _ in range(12):
         step = steps[todo]
         moves, coarseness = step[:, None] * axes.T[todo], 1 + step * lengths[todo]

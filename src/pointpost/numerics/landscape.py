@@ -51,7 +51,7 @@ def shoulders(land: Landscape, point: Array, value: float) -> Array:
     """
     directions = np.concatenate([np.eye(len(point)), -np.eye(len(point))])
     unit, logarithmic = np.tile(land.sizes(point), 2), np.tile(land.logarithmic, 2)
-    low, high = np.where(logarithmic, -25.0, -50.0), np.where(logarithmic, 6.0, 32.0)
+    low, high = np.where(logarithmic, -25.0, -50.0), np.where(logarithmic, 6.0, 50.0)
     moved = np.zeros(len(unit), bool)
     for _ in range(12):
         middle = (low + high) / 2

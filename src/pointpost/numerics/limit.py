@@ -42,39 +42,60 @@ def is_unbounded(land: Landscape, end: Climb) -> bool:
 @np.errstate(all="ignore")
 def approach(land: Landscape, end: Climb) -> Approach | None:
     """None if too little of the path can be verified."""
-    size = len(end.point)
-    point = np.where(land.logarithmic, np.clip(end.point, -100, 100), end.point)
-    if not land.objective(point[None])[0][0] > end.value - 0.01:
-        point = end.point
-    up, down = shoulders(land, point, end.value)
-    reach = np.where(np.isnan(up) | (down < up), -down, up)
-    # The default start may itself lie on a plateau, as a scale of 1 does for data in billions.
-    on_plateau = land.logarithmic & (np.abs(reach) > 3)
-    home = np.where(on_plateau, point + reach, land.home)
-    least = np.where(land.logarithmic | np.isnan(reach), land.sizes(point), np.fmax(up, down))
-    scales = np.maximum(np.abs(point - home), least)
-
-    strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
-    start = np.where(on_plateau, home, point)
-    for _ in range(2):
-        # A climb can wander far along a ridge, which says nothing of the scale.
+    start, home, scales = _penalty(land, end.point, end.value)
+    for _ in range(3):
+        # A climb can wander far along a ridge or a plateau, which says nothing of the scale.
         if not (nearer := _follow(land, start, home, scales, np.array([1e-4]))):
             break
-        start = nearer[1e-4].point
-        needed = np.maximum(3 * np.abs(start - home), least)
-        if (scales < 10 * needed).all():
+        (top,) = nearer.values()
+        if (np.abs(top.point - start) < 0.7 * scales).all() or top.value < end.value - 0.01:
             break
-        scales = np.minimum(scales, needed)
+        start, home, scales = _penalty(land, top.point, top.value)
+
+    size = len(start)
+    strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
     first = _follow(land, start, home, scales, strengths)
     if len(first) < 3:
         return None
-    moved = home + 0.05 * scales * scatter(size, 1)
+    # The second home lies behind whatever runs off, or nothing would seem to.
+    *_, late, last = (top.point for top in first.values())
+    offset, moving = 0.05 * scales * scatter(size, 1), np.abs(last - late) > 1e-3 * scales
+    moved = home + np.where(moving, np.copysign(offset, late - last), offset)
     stretched = scales * 1.5 ** scatter(size, 2)
     second = _follow(land, start, moved, stretched, np.array(list(first)))
     shared = [strength for strength in first if strength in second]
     if len(shared) < 3 or first[shared[-1]].value < end.value - 0.01 - 10 * end.noise:
         return None
     return Approach([first[s] for s in shared], [second[s] for s in shared], scales)
+
+
+def _retreat(land: Landscape, point: Array, value: float) -> Array:
+    """Come back from far out on a plateau, along each coordinate and then along all at once."""
+    size, floor = len(point), value - 1e-8 * max(1, 1e-4 * abs(value))
+    for moving in (np.eye(size), np.ones((1, size))):
+        low, high, away = np.zeros(len(moving)), np.full(len(moving), 64.0), point - land.home
+        for _ in range(6):
+            middle = (low + high) / 2
+            level = land.objective(land.home + away * 0.5 ** (moving * middle[:, None]))[0] > floor
+            low, high = np.where(level, middle, low), np.where(level, high, middle)
+        # A coordinate that can go all the way is flat, or has a plateau at home.
+        nearer = land.home + away * 0.5 ** (np.where(low < 63, low, 0) @ moving)
+        nearer = np.where(land.logarithmic, np.clip(nearer, -100, 100), nearer)
+        if land.objective(nearer[None])[0][0] > value - 1e-4:
+            point = nearer
+    return point
+
+
+def _penalty(land: Landscape, point: Array, value: float) -> tuple[Array, Array, Array]:
+    """Where to start, the penalty's centre, and its unit of distance."""
+    point = _retreat(land, point, value)
+    up, down = shoulders(land, point, value)
+    reach = np.where(np.isnan(up) | (down < up), -down, up)
+    # The default start may itself lie on a plateau, as a scale of 1 does for data in billions.
+    on_plateau = land.logarithmic & (np.abs(reach) > 3)
+    home = np.where(on_plateau, point + reach, land.home)
+    least = np.where(land.logarithmic | np.isnan(reach), land.sizes(point), np.fmax(up, down))
+    return np.where(on_plateau, home, point), home, np.maximum(np.abs(point - home), least)
 
 
 def _follow(

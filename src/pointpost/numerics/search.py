@@ -238,22 +238,23 @@ class _Search:
         return point
 
     def conclude(self) -> Maximum:
-        spike = max(self._spikes, key=lambda end: end.value, default=None)
         best = self._best
+        spikes = [end for end in self._spikes if not self._has_strayed(end, best)]
+        spike = max(spikes, key=lambda end: end.value, default=None)
         tied = [end for end in self._ends if _tied(end, best, _TIE)]
         strict = _distinct([end for end in tied if _is_regular(end)])
         if strict:
             best = min(strict, key=self._distance)
         elif tied:
-            best = min(tied, key=lambda end: (end.end is not End.LEVEL, np.abs(end.point).max()))
+            best = min(
+                tied, key=lambda end: (end.end is not End.LEVEL, np.log10(end.noise + 1e-12) // 2)
+            )
         found = conclude(self._plain, best)
         if found.status is Status.UNBOUNDED and best in self._ends:
             self._spikes.append(found.top)
             self._ends = [end for end in self._ends if end not in tied]
             return self.conclude() if self._ends else found
-        if spike is not None and not _is_regular(best) and spike.value < best.value:
-            # Far out on a ridge, rounding looks like a spike, though never a higher one.
-            spike = None
+
         if spike is not None and (found.status is not Status.OK or _is_flat(found)):
             return Maximum(spike, Status.UNBOUNDED)
         lower = [end for end in self._ends if _is_regular(end) and end.value < best.value - 1e-3]
@@ -263,6 +264,12 @@ class _Search:
             rivals=_distinct(sorted(lower, key=lambda end: -end.value)),
             spike=spike,
         )
+
+    def _has_strayed(self, spike: Climb, best: Climb) -> bool:
+        """Far out on a ridge, rounding alone looks like a spike."""
+        usual = np.abs(best.point) + np.abs(self._anchor)
+        far = ~self._land.logarithmic & (usual > 0) & (np.abs(spike.point) > 1e6 * usual)
+        return bool(far.any()) or (not _is_regular(best) and spike.value < best.value)
 
     def _distance(self, end: Climb) -> float:
         sizes = np.where(
