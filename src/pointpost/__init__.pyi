@@ -1,6 +1,6 @@
 from . import charts as charts
 from . import information as information
-from . import models as models
+from . import models as models  # type: ignore[attr-defined]  # installed from models/
 from . import testing as testing
 from .analyses.compare import compare as compare
 from .analyses.cross_validate import cross_validate as cross_validate

@@ -83,7 +83,9 @@ def test_the_map_finishes_in_find_map_and_pymc_takes_the_point(monkeypatch):
 
 
 def test_a_seed_gives_the_same_bits_in_another_process_on_one_core():
-    code = "import pointpost as pp; print(pp.compare(pp.models.gaussian(), random_seed=7, cores=1).summary().to_csv())"
+    code = """if True:
+        import pointpost as pp
+        print(pp.compare(pp.models.gaussian(), random_seed=7, cores=1).summary().to_csv())"""
     environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "3"}
     other = subprocess.run(
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True

@@ -85,7 +85,7 @@ class Call:
 
     @contextmanager
     def working(self, what: str) -> Iterator[None]:
-        """Show what is being done. BLAS keeps to one thread, or the bits would depend on the cores."""
+        """Show what is being done. BLAS keeps to one thread, so that the bits repeat."""
         console = Console(stderr=True)
         shown = self.progressbar and (console.is_terminal or console.is_jupyter)
         with one_thread(), console.status(what) if shown else nullcontext():

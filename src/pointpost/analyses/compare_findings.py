@@ -95,9 +95,9 @@ def _outside(estimator: str, labels: list[str], table: Table, call: Call) -> Ite
             )
             message = (
                 f"The {estimator.upper()} of {name_list(names)} lies outside the "
-                f"{100 * call.ci_prob:g}% credible interval, because {cause}. For {labels[worst]} it "
-                f"is {value:.4g}, against {lower:.4g} to {upper:.4g}: {gap}the posterior's shape "
-                f"adds {shift[worst]:+z,.2f} sd."
+                f"{100 * call.ci_prob:g}% credible interval, because {cause}. "
+                f"For {labels[worst]} it is {value:.4g}, against {lower:.4g} to  {upper:.4g}: "
+                f"{gap}the posterior's shape adds {shift[worst]:+z,.2f} sd."
             )
             yield Finding(
                 f"{estimator}_outside_ci", "info" if cause == _EDGE else "warning", names, message

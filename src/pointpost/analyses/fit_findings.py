@@ -18,7 +18,7 @@ _MESSAGES: dict[Status, tuple[Severity, str]] = {
         "error",
         "There is no {name} of {labels}: the {objective} goes to +inf, and has no interior "
         "maximum. Often the model can fit some data exactly while a scale shrinks to 0, or a "
-        "density is infinite at an edge. Fix that scale, bound it away from 0, or use the posterior.",
+        "density is infinite at an edge. Fix that scale, or bound it away from 0.",
     ),
     Status.UNDETERMINED: (
         "error",
@@ -26,7 +26,7 @@ _MESSAGES: dict[Status, tuple[Severity, str]] = {
     ),
     Status.INFINITE: (
         "warning",
-        "The {name} of {labels} is infinite: the {objective} keeps rising as {runs} off, as it does "
+        "The {name} of {labels} is infinite: the {objective} keeps rising as {runs} off, as "
         "when a predictor separates the outcomes. The other entries hold their limits. Use the "
         "one-sided interval, or a proper prior.",
     ),
@@ -154,11 +154,11 @@ def _approximation(estimator: str, found: PointEstimate) -> Iterator[Finding]:
         found.problem.fitted_entries.layout.labels,
         int(sizes.argmax()) if len(sizes) else None,
     )
-    message = f"The {estimator.upper()} is approximate: latent variables were integrated by {integral.method}."
+    message = f"The {estimator.upper()} is approximate: its integral is by {integral.method}."
     if worst is not None:
         message += (
-            f" Exact integration would move it by about {sizes[worst]:.2g} standard errors at most, "
-            f"{labels[worst]} by {moves[worst]:+.2g}. The posterior has no such error."
+            f" Exact integration would move it by about {sizes[worst]:.2g} standard errors at "
+            f"most, {labels[worst]} by {moves[worst]:+.2g}. The posterior has no such error."
         )
     severity: Severity = "warning" if sizes.max(initial=0) > 0.1 else "info"
     yield Finding("approximate", severity, chosen_labels(labels, sizes > 0.05), message)

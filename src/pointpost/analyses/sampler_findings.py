@@ -29,9 +29,9 @@ def sampler_findings(
     # Among many entries, a few pass 1.01 by chance.
     if high := chosen_labels(labels, r_hat > (1.01 if len(labels) <= 100 else 1.02)):
         message = (
-            f"The chains disagree on {name_list(high)}: R-hat reaches {r_hat.max():.3g}, and should "
-            "be under 1.01. Draw more. If it stays high, the posterior has several modes, or "
-            "components whose labels switch, and no one interval describes it."
+            f"The chains disagree on {name_list(high)}: R-hat reaches {r_hat.max():.3g}, and "
+            "should be under 1.01. Draw more. If it stays high, the posterior has several modes, "
+            "or components whose labels switch, and no one interval describes it."
         )
         yield Finding("r_hat", _severity(r_hat.max() > 1.05), high, message)
 
@@ -46,8 +46,8 @@ def sampler_findings(
     saturated = np.asarray(statistics.get("reached_max_treedepth", []), bool)
     if saturated.any() and saturated.mean() > 0.01:
         message = (
-            f"{saturated.mean():.0%} of the draws hit the maximum tree depth, so the sampler crawls. "
-            "Raise max_treedepth, or look for parameters that the data hardly tell apart."
+            f"{saturated.mean():.0%} of the draws hit the maximum tree depth, so the sampler "
+            "crawls. Raise max_treedepth, or look for parameters that the data hardly tell apart."
         )
         yield Finding("tree_depth", "warning", (), message)
 

@@ -137,7 +137,8 @@ def given_posterior(problem: Problem, idata: xr.DataTree, mode: PointEstimate) -
         if set(array.dims) == {"chain", "draw"} and array.dtype.kind in "biuf"
     }
     natural = {rv.name: values[rv.name] for rv in problem.model.free_RVs if rv.name in values}
-    points, relabelled = None, ()
+    points = None
+    relabelled: tuple[str, ...] = ()
     # Bambi's draws are on the scale that it reports, which is not always the model's.
     if natural.keys() >= problem.coordinates.keys() and problem.reported.keys().isdisjoint(natural):
         flat = problem.variables.unconstrained(natural)

@@ -94,7 +94,7 @@ def find_symmetry(problem: Problem, density: Density, mode: PointEstimate) -> Sy
 
 
 def _candidates(values: Values, count: int) -> list[dict[str, tuple[int, ...]]]:
-    """Every variable with an axis of this length, then all but one or two that have it by chance."""
+    """Every variable with an axis of this length, then all but one or two of them."""
     fitting = {
         name: found
         for name, value in values.items()

@@ -37,7 +37,7 @@ _STATISTICS = {
 
 @dataclass(frozen=True)
 class Guide:
-    """Where chains start and how they see the density. A `trusted` whitening needs little tuning."""
+    """Where chains start and how they see the density. A `trusted` one needs little tuning."""
 
     whitening: Whitening | Recentring
     trusted: bool
@@ -56,7 +56,7 @@ class Chains:
         sampling: Sampling,
         seed: int,
         progressbar: bool = False,
-    ):
+    ) -> None:
         self._whitening, self._tune = guide.whitening, guide.tune(sampling)
         settings = {"target_accept": sampling.target_accept, "maxdepth": sampling.max_treedepth}
         if (

@@ -185,16 +185,20 @@ class PointEstimate:
         order = order[np.unique(values[order], return_index=True)[1]]
         return values[order], heights[order]
 
+    @cached_property
+    def _contenders(self) -> list[Peak]:
+        """The maxima that an interval may span. Beside twins, a rival may be only relabelled."""
+        if not self.found:
+            return []
+        best = self.peaks[0]
+        rivals = [] if best.maximum.twins else best.maximum.rivals[:10]
+        return self.peaks + [Peak(best.surface, Maximum(rival, Status.OK)) for rival in rivals]
+
     def _limits(self, indices: np.ndarray, signs: Array, drops: Array | float) -> Array:
         """The outermost limit over every maximum that reaches the level."""
         furthest = np.full(len(indices), np.nan)
-        peaks = self.peaks if self.found else []
-        for peak in peaks + [
-            Peak(peak.surface, Maximum(rival, Status.OK))
-            for peak in peaks[:1]
-            for rival in peak.maximum.rivals[:10]
-            if not peak.maximum.twins
-        ]:
+
+        for peak in self._contenders:
             room = np.broadcast_to(drops - (self.value - peak.maximum.top.value), len(indices))
             if (within := room > 1e-9).any():
                 found = peak.profile.limits(indices[within], signs[within], room[within])

@@ -58,8 +58,8 @@ def refuse_too_large(problem: Problem, sampling: Sampling) -> None:
     needed = 2 * 8 * sampling.chains * (sampling.draws + (sampling.tune or 0)) * columns
     if needed > (memory := psutil.virtual_memory().total):
         raise PointpostError(
-            f"These draws need about {needed / 1e9:,.0f} GB, and the machine has {memory / 1e9:,.0f}. "
-            "Ask for fewer draws or chains, or fewer variables in var_names."
+            f"These draws need about {needed / 1e9:,.0f} GB, and the machine has "
+            f"{memory / 1e9:,.0f}. Ask for fewer draws or chains, or fewer variables in var_names."
         )
 
 
@@ -135,7 +135,7 @@ def _run(
     """Share the chains among the guides."""
     shares = [len(part) for part in np.array_split(range(sampling.chains), len(chosen))]
     with ExitStack() as stack:
-        running = []
+        running: list[Chains] = []
         for guide, share in zip(chosen, shares, strict=True):
             seed, shown = int(rng.integers(2**62)), progressbar and not running
             chains = Chains(target, guide, replace(sampling, chains=share), seed, shown)

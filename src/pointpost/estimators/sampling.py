@@ -11,7 +11,7 @@ from pointpost.errors import PointpostError
 
 @dataclass(frozen=True)
 class Sampling:
-    """What the user may set. None leaves the choice to pointpost. `nuts` goes to nutpie as it is."""
+    """None leaves the choice to pointpost. `nuts` goes to nutpie as it is."""
 
     draws: int = 1000
     chains: int = 4

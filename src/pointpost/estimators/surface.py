@@ -27,7 +27,7 @@ class Surface:
         jacobian: float = 0.0,
         weights: Array | None = None,
         observed: Mapping[str, np.ndarray] | None = None,
-    ):
+    ) -> None:
         self.problem, self.base = problem, problem.start
         self.density: Density = problem.density(prior, jacobian, weights, observed)
         self._switches = cache(lambda: problem.switches(observed))

@@ -33,7 +33,7 @@ class Density:
         jacobian: float,
         weights: Array | None,
         observed: list[np.ndarray] | None,
-    ):
+    ) -> None:
         self.prior, self.jacobian = prior, jacobian
         self._kernel = kernel
         size = sum(kernel.term_sizes)

@@ -28,7 +28,7 @@ class Entries:
         model: pm.Model,
         expressions: dict[str, Variable],
         example: Mapping[str, np.ndarray],
-    ):
+    ) -> None:
         """`example` holds a value for each free and observed variable."""
         self._model, self._expressions, self._example = model, expressions, example
         graph = Dependence(model)

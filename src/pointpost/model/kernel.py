@@ -74,7 +74,9 @@ _loaded: dict[str, Any] = {}
 class Kernel:
     """The compiled density. Its arguments are the two scalar weights, term weights, then data."""
 
-    def __init__(self, graph: DensityGraph, observed: dict[str, np.ndarray], sizes: Sequence[int]):
+    def __init__(
+        self, graph: DensityGraph, observed: dict[str, np.ndarray], sizes: Sequence[int]
+    ) -> None:
         free = list(graph.free.values())
         outputs = [
             _total(list(graph.priors.values())),

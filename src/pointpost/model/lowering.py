@@ -66,7 +66,7 @@ class DataProduct(Op):
 
     __props__ = ("transposed",)
 
-    def __init__(self, transposed: bool):
+    def __init__(self, transposed: bool) -> None:
         self.transposed = transposed
 
     def make_node(self, matrix: Variable, column: Variable) -> Apply:

@@ -47,7 +47,7 @@ class Problem:
         potentials: Mapping[str, str] | None = None,
         initvals: Mapping[str, Any] | None = None,
         var_names: Sequence[str] | None = None,
-    ):
+    ) -> None:
         self.bambi_model = model if bambi.is_bambi(model) else None
         source = bambi.unwrap(model) if self.bambi_model else (plain_model(_pymc_model(model)), {})
         self._snapshot = cloudpickle.dumps(source)

@@ -115,7 +115,7 @@ def _checked(name: str, value: Any, default: np.ndarray) -> Any:
 
 
 def refuse_missing_predictors(graph: DensityGraph, start: Values, observed: Values) -> None:
-    """Before compiling. A NaN that the model masks is fine, so only one that spoils a term counts."""
+    """A NaN that the model masks is fine, so only one that spoils a term counts."""
     for name, term in graph.terms.items():
         if (error := _bad_predictor(name, term, np.isnan)) and _trouble(
             graph, term, start, observed

@@ -48,7 +48,7 @@ def vectorised(
 class Variables:
     """Every free variable that is not dropped, parameters first. Points are rows."""
 
-    def __init__(self, model: pm.Model, graph: DensityGraph):
+    def __init__(self, model: pm.Model, graph: DensityGraph) -> None:
         self._model, self._graph = model, graph
         self._shapes = {variable: variable.type.shape for variable in graph.free.values()}
         ends = np.cumsum([0, *map(prod, self._shapes.values())]).tolist()

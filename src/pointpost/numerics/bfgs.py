@@ -44,7 +44,7 @@ def bfgs(objective: Objective, spot: Spot, axes: Array, budget: int, least_gain:
 
 
 def updated(inverse: Array, step: Array, fall: Array, least_bend: float = 0.0) -> Array:
-    """The BFGS update, given the gradient's fall over a step. Leading axes hold separate problems."""
+    """The BFGS update, given the gradient's fall over a step. Leading axes are batches."""
     bend = np.vecdot(step, fall)[..., None]
     image = (inverse @ fall[..., None])[..., 0]
     lean = ((1 + np.vecdot(fall, image)[..., None] / bend) / 2 * step - image) / bend

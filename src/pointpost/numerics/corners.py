@@ -102,7 +102,7 @@ class _Face:
 
     def __init__(
         self, land: Landscape, switches: Quantities, held: np.ndarray, point: Array, scales: Array
-    ):
+    ) -> None:
         self._land, self._switches, self._anchor, self._scales = land, switches, point, scales
         self.held, self.solved = held, np.array([], int)
         self.normals = np.empty((0, len(point)))

@@ -53,7 +53,7 @@ def approach(land: Landscape, end: Climb) -> Approach | None:
         start, home, scales = _penalty(land, top.point, top.value)
 
     size = len(start)
-    strengths = 10.0 ** -np.arange(1, 9, 1 if size * land.cost < 2e-3 else 2)
+    strengths: Array = 10.0 ** -np.arange(1.0, 9.0, 1 if size * land.cost < 2e-3 else 2)
     first = _follow(land, start, home, scales, strengths)
     if len(first) < 3:
         return None

@@ -1,4 +1,4 @@
-"""The best maximum that several starts find, with more starts only where there are signs of need."""
+"""The best maximum that several starts find, with more starts where they seem needed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -83,7 +83,9 @@ def conclude(land: Landscape, end: Climb) -> Maximum:
 
 
 class _Search:
-    def __init__(self, land: Landscape, anchor: Array, prior_draw: Draw, rng: np.random.Generator):
+    def __init__(
+        self, land: Landscape, anchor: Array, prior_draw: Draw, rng: np.random.Generator
+    ) -> None:
         self._plain, self._anchor, self._prior_draw, self._rng = land, anchor, prior_draw, rng
         self._land = replace(land, objective=self._counted)
         self._spent = 0.0
