@@ -17,8 +17,6 @@ import pointpost as pp
 
 PREDICTORS = 3
 OPTIONS = {"random_seed": 1, "progressbar": False}
-# The plain script draws 1,000 a chain. pointpost draws enough to match its effective number.
-MATCHED = OPTIONS | {"draws": 1100}
 # Rows, points on a curve or a path, folds, and the speed-up to reach.
 SIZES = {"small": (200, 20, 10, 20), "large": (50_000, 20, 10, 3)}
 
@@ -61,17 +59,17 @@ def compare_speed(rows, points, folds, target):
     along = [timed(lambda n=n: plain_refit(n)) for n in sizes[points // 6 :: points // 3 + 1]]
     work = {
         "learning curve": (
-            lambda: pp.learning_curve(problem, sizes, **MATCHED),
+            lambda: pp.learning_curve(problem, sizes, **OPTIONS),
             points,
             np.mean(along, axis=0),
         ),
         "prior path": (
-            lambda: pp.prior_path(problem, np.geomspace(1e-3, 1, points), **MATCHED),
+            lambda: pp.prior_path(problem, np.geomspace(1e-3, 1, points), **OPTIONS),
             points,
             timed(lambda: plain_refit(rows, with_mle=False)),
         ),
         "cross-validation": (
-            lambda: pp.cross_validate(problem, folds, **MATCHED),
+            lambda: pp.cross_validate(problem, folds, **OPTIONS),
             folds,
             timed(lambda: plain_refit(rows - rows // folds)),
         ),
