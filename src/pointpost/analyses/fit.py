@@ -16,8 +16,9 @@ from pointpost.results.fit import Fit
 
 type Interval = Literal["profile", "wald"]
 
-# Past either of these, the MLE's intervals are Wald's unless profiles are asked for.
+# Past any of these, the MLE's intervals are Wald's unless profiles are asked for.
 MOST_PROFILED_PARAMETERS, MOST_PROFILED_ENTRIES = 100, 500
+MOST_PROFILE_SECONDS = 60
 
 
 def fit_mle(
@@ -26,7 +27,7 @@ def fit_mle(
     """The maximum of the likelihood, with every prior made flat on its own support.
 
     Latent variables are integrated out. `interval` is "profile" by default, and "wald" for
-    models with over 100 parameters or 500 entries.
+    models with over 100 parameters or 500 entries, or whose size implies a minute of profiling.
     """
     check_interval(interval)
     call = Call.of(model, options, samples=False)
@@ -83,9 +84,7 @@ def build_fit(
     problem, verdict = call.problem, found.verdict
     layout = problem.entries.layout
     surface = found.peaks[0].surface if found.peaks else None
-    if interval is None:
-        few = surface is None or surface.free.sum() <= MOST_PROFILED_PARAMETERS
-        interval = "profile" if few and problem.is_fitted.sum() <= MOST_PROFILED_ENTRIES else "wald"
+    interval = interval or _default_interval(found)
     limits = found.profile_limits if interval == "profile" else found.wald_limits
     lower, upper = limits(call.ci_prob)
 
@@ -111,6 +110,17 @@ def build_fit(
         call.provenance(interval=interval),
         profiler,
     )
+
+
+def _default_interval(found: PointEstimate) -> Interval:
+    if not found.peaks:
+        return "profile"
+    surface, entries = found.peaks[0].surface, found.problem.is_fitted.sum()
+    size = surface.free.sum()
+    # Away from a strict maximum, each limit takes a few dozen Hessians in place of a few gradients.
+    evaluations = 2 * entries * (10 if found.is_interior else 60 * size)
+    few = size <= MOST_PROFILED_PARAMETERS and entries <= MOST_PROFILED_ENTRIES
+    return "profile" if few and evaluations * surface.land.cost <= MOST_PROFILE_SECONDS else "wald"
 
 
 def _log_likelihood(mode: PointEstimate) -> float:
