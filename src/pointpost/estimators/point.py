@@ -17,9 +17,10 @@ from pointpost.model.variables import Values
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.integrate import Intractable
+from pointpost.numerics.maximum import Maximum, conclude
 from pointpost.numerics.objective import Array
 from pointpost.numerics.profile import Profile
-from pointpost.numerics.search import Maximum, conclude, maximise
+from pointpost.numerics.search import maximise
 from pointpost.numerics.status import Status
 from pointpost.numerics.verdict import Verdict, drifting, judge
 

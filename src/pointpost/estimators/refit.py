@@ -17,8 +17,8 @@ from pointpost.model.start import finite_start
 from pointpost.model.variables import Values
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.climb_many import climb_many, values_and_errors
+from pointpost.numerics.maximum import Maximum
 from pointpost.numerics.objective import Array
-from pointpost.numerics.search import Maximum
 from pointpost.numerics.status import Status
 
 # Past this many parameters Python's share of a fit is small, and climbing together gains little.

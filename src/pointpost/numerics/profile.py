@@ -15,8 +15,8 @@ from pointpost.numerics.bfgs import updated
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape, jacobian, scatter
+from pointpost.numerics.maximum import Maximum
 from pointpost.numerics.objective import Array, Quantities, best_of
-from pointpost.numerics.search import Maximum
 from pointpost.numerics.status import Status
 from pointpost.numerics.verdict import Verdict, axis_steps
 

@@ -1,7 +1,7 @@
 """The best maximum that several starts find, with more starts where they seem needed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from pointpost.numerics.bfgs import bfgs
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape
-from pointpost.numerics.limit import Approach, approach, is_unbounded
+from pointpost.numerics.limit import is_unbounded
+from pointpost.numerics.maximum import Maximum, conclude
 from pointpost.numerics.objective import Array, best_of, look
 from pointpost.numerics.status import Status
 
@@ -26,23 +27,6 @@ _MOST_STARTS = 200
 _CALL = 5e-5
 
 
-@dataclass(frozen=True)
-class Maximum:
-    """`status` is `ok`, `unbounded` or `undetermined`, for the objective as a whole.
-
-    With an `approach` the maximum is not strict, and `top` is the last point on the way to it.
-    `twins` are other points of the same height, `rivals` lower maxima, and `spike` a point at
-    which the objective heads for +inf.
-    """
-
-    top: Climb
-    status: Status
-    approach: Approach | None = None
-    twins: list[Climb] = field(default_factory=list)
-    rivals: list[Climb] = field(default_factory=list)
-    spike: Climb | None = None
-
-
 @np.errstate(all="ignore")
 def maximise(
     land: Landscape,
@@ -57,29 +41,6 @@ def maximise(
     if len(starts[0]) and not search.looks_unimodal(starts[1:]):
         search.explore(starts[1:])
     return search.conclude()
-
-
-@np.errstate(all="ignore")
-def conclude(land: Landscape, end: Climb) -> Maximum:
-    """What one climb found."""
-    if end.end is End.REGULAR:
-        return Maximum(end, Status.OK)
-    if is_unbounded(land, end):
-        return Maximum(end, Status.UNBOUNDED)
-    path = approach(land, end) if end.value > -np.inf else None
-    if path is None:
-        return Maximum(end, Status.UNDETERMINED)
-    early, late, last = (top.value for top in path.first[-3:])
-    if last - late > max(0.01, 0.7 * (late - early)):
-        return Maximum(path.first[-1], Status.UNBOUNDED)
-    top = path.first[-1]
-    settled = np.abs(top.point - path.second[-1].point) + np.abs(top.point - path.first[-2].point)
-    if (settled < 1e-3 * path.scales).all():
-        # The climb had merely stalled on a plateau.
-        again = ascend(land, top.point, top.square_axes)
-        if again.end is End.REGULAR:
-            return Maximum(again, Status.OK)
-    return Maximum(replace(top, value=max(top.value, end.value - 10 * end.noise)), Status.OK, path)
 
 
 class _Search:
@@ -117,12 +78,16 @@ class _Search:
 
     def looks_unimodal(self, starts: Sequence[Array]) -> bool:
         best = self._best
-        if not _is_regular(best) or self._has_bumps(best):
+        if not _is_regular(best) or self._has_bumps(best) or not self._is_concave(best):
             return False
         cheap, limit = self._spent < _ROUTINE * 4, self._spent + _ROUTINE
         if cheap:
             self._other_routes()
-        for start in [*starts, self._shaken(best, 1), self._rescaled(), self._shaken(best, 3)]:
+        starts = [*starts, self._shaken(best, 1), self._rescaled(), self._shaken(best, 3)]
+        if cheap and self._land.logarithmic.sum() > 1:
+            # More than a noise scale is on a log scale, where concavity cannot be expected.
+            starts += [self._prior_draw(self._rng) for _ in range(4)]
+        for start in starts:
             if (cheap and self._spent < limit) or not self._leads_to(best, start):
                 self.climb(start)
         # A start that strands on a lower plateau is no sign of another maximum.
@@ -138,9 +103,8 @@ class _Search:
         self.climb(bfgs(land.objective, spot, axes, 30, 1e-3).point)
         point = self._best.point
         mirrored = np.where(~land.logarithmic & (point * anchor < 0), -point, point)
-        if (mirrored != point).any() and look(
-            land.objective, mirrored
-        ).value > self._best.value - 1:
+        height = look(land.objective, mirrored).value
+        if (mirrored != point).any() and height > self._best.value - 1:
             self.climb(mirrored)
 
     def _leads_to(self, best: Climb, start: Array) -> bool:
@@ -180,6 +144,19 @@ class _Search:
         rising = np.sum(np.where(moves != 0, gradients * moves, 0), axis=1) > 1e-3
         return bool((np.isfinite(values) & (rising | (values > best.value + _TIE))).any())
 
+    def _is_concave(self, best: Climb) -> bool:
+        """Whether tangent planes stay above the objective, with the log coordinates held still.
+
+        They do for every GLM, and seldom for a model that is not linear in its coefficients.
+        """
+        others = [self._anchor, -best.point, self._rescaled(), best.point]
+        others += [self._shaken(best, force) for force in (0.3, 1, 3, 10)]
+        points = np.where(self._land.logarithmic, best.point, others)
+        values, gradients = self._land.objective(points)
+        rises = np.einsum("id,ijd->ij", gradients, points[None] - points[:, None])
+        tolerance = 1e-3 + 1e-6 * (np.abs(values[:, None]) + np.abs(rises))
+        return not (values[None] > values[:, None] + rises + tolerance).any()
+
     def explore(self, starts: Sequence[Array]) -> None:
         """Go on until new heights stop turning up, or time is out."""
         limit, heights = self._spent + _HARD, max(len(self._ends), 1)
@@ -203,6 +180,8 @@ class _Search:
 
     def _starts(self, given: Sequence[Array]) -> Iterator[Array]:
         yield from given
+        # Products of coefficients have a second basin where their signs are reversed.
+        yield np.where(self._land.logarithmic, self._anchor, -self._best.point)
         while True:
             yield self._screened(lambda: self._prior_draw(self._rng), 4)
             yield self._rescaled()
@@ -257,7 +236,7 @@ class _Search:
             self._ends = [end for end in self._ends if end not in tied]
             return self.conclude() if self._ends else found
 
-        if spike is not None and (found.status is not Status.OK or _is_flat(found)):
+        if spike is not None and (found.status is not Status.OK or found.is_flat):
             return Maximum(spike, Status.UNBOUNDED)
         lower = [end for end in self._ends if _is_regular(end) and end.value < best.value - 1e-3]
         return replace(
@@ -278,16 +257,6 @@ class _Search:
             self._land.logarithmic, 1, np.abs(end.point) + np.abs(self._anchor) + 1e-300
         )
         return float(np.sum(((end.point - self._anchor) / sizes) ** 2))
-
-
-def _is_flat(found: Maximum) -> bool:
-    """Whether the maximum is a ridge, such as a mixture whose components coincide."""
-    path = found.approach
-    if path is None:
-        return False
-    apart = np.abs(path.first[-1].point - path.second[-1].point) > 1e-3 * path.scales
-    still = np.abs(path.first[-1].point - path.first[-2].point) < 1e-4 * path.scales
-    return bool((apart & still).any())
 
 
 def _is_regular(end: Climb) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 from pointpost.numerics.climb import Climb
 from pointpost.numerics.landscape import Landscape, jacobian, scatter
 from pointpost.numerics.limit import Approach
+from pointpost.numerics.maximum import Maximum
 from pointpost.numerics.objective import Array, Quantities
-from pointpost.numerics.search import Maximum
 from pointpost.numerics.status import Status
 
 # Along the path a settling quantity's steps shrink by more than this, and a runaway's do not.
