@@ -95,6 +95,8 @@ def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
         ]
     if isinstance(op, OpFromGraph):
         return interpret(op.inner_inputs, op.inner_outputs)
+    if isinstance(core, OpFromGraph):
+        return _looped(node, interpret(core.inner_inputs, core.inner_outputs))
     if isinstance(core, HasInnerGraph):
         return _compiled(node)
 
@@ -109,6 +111,19 @@ def _runner(node: Apply) -> Callable[..., Sequence[Any]]:
         return [cell[0] for cell in storage]
 
     return perform
+
+
+def _looped(node: Apply, core: Callable[..., list[Any]]) -> Callable[..., Sequence[Any]]:
+    """A subgraph for each point of a batch. Its shapes may depend on its inputs' values."""
+    lead = node.op.batch_ndim(node)
+
+    def run(*values: Any) -> list[np.ndarray]:
+        batch = np.broadcast_shapes(*(np.shape(value)[:lead] for value in values))
+        spread = [np.broadcast_to(value, batch + np.shape(value)[lead:]) for value in values]
+        rows = [core(*(value[index] for value in spread)) for index in np.ndindex(batch)]
+        return [np.reshape(part, batch + np.shape(part[0])) for part in zip(*rows, strict=True)]
+
+    return run
 
 
 def _compiled(node: Apply) -> Callable[..., Sequence[Any]]:

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 import pytensor.scalar as ps
+from pymc.logprob.utils import local_remove_check_parameter
+from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
@@ -14,6 +18,9 @@ _ON_ORDER = (ps.GT, ps.GE, ps.LT, ps.LE, ps.Maximum, ps.Minimum, ps.Clip)
 
 
 def switches(outputs: Sequence[Variable], free: Sequence[Variable]) -> list[Variable]:
+    # Probes may leave the density's domain, where a parameter check would raise.
+    unchecked = dfs_rewriter(local_remove_check_parameter)
+    outputs = rewrite_graph(clone_replace(list(outputs)), include=(), custom_rewrite=unchecked)
     moving = dependents(outputs, free)
     found = []
     for node in toposort(outputs):
