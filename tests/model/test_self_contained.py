@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numba
 
 from pointpost.model.self_contained import SelfContained
@@ -17,3 +20,19 @@ def test_no_callee_is_left_for_another_build_to_replace():
     contained = compiled(pipeline_class=SelfContained)
     assert weak(compiled()) and not weak(contained)
     assert contained.ctypes(10) == 55
+
+
+def test_pymc_still_runs_after_a_model_is_compiled():
+    # A fault here ends the process, so it gets its own.
+    code = """if True:
+        import numpy as np, pymc as pm, pointpost as pp
+        with pm.Model() as model:
+            ordered = pm.distributions.transforms.ordered
+            cuts = pm.Normal("cuts", shape=2, transform=ordered, initval=[-1.0, 1.0])
+            eta = pm.Normal("slope") * np.linspace(-1, 1, 30)
+            pm.OrderedLogistic("y", eta, cuts, compute_p=False, observed=np.arange(30) % 3)
+        problem = pp.Problem(model)
+        _, ours = problem.density(prior=1, jacobian=1)(problem.start[None])
+        theirs = model.compile_dlogp()(model.initial_point())
+        np.testing.assert_allclose(ours[0], theirs, atol=1e-12)"""
+    subprocess.run([sys.executable, "-c", code], check=True)

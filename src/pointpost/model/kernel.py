@@ -66,7 +66,7 @@ def kernel(dim, points, gradients, values, user_data):
     return status
 """
 
-_COMPILED_FROM = ("kernel", "differentiate", "lowering", "simd")
+_COMPILED_FROM = ("kernel", "differentiate", "lowering", "simd", "self_contained")
 
 _loaded: dict[str, Any] = {}
 

@@ -13,7 +13,9 @@ class _Library(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
-                function.linkage = "internal"
+                # An "internal" copy would keep its name, and later code would call it in place of
+                # the original, though LLVM is free to change its arguments.
+                function.linkage = "private"
         super()._optimize_final_module()
 
 
