@@ -2,8 +2,9 @@ import subprocess
 import sys
 
 import numba
+from scipy import special
 
-from pointpost.model.self_contained import SelfContained
+from pointpost.model import self_contained
 
 
 def test_no_callee_is_left_for_another_build_to_replace():
@@ -11,15 +12,24 @@ def test_no_callee_is_left_for_another_build_to_replace():
     def fibonacci(n):
         return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
-    def compiled(**options):
-        return numba.cfunc("int64(int64)", **options)(lambda n: fibonacci(n))
-
     def weak(function):
         return [line for line in function.inspect_llvm().splitlines() if "define linkonce" in line]
 
-    contained = compiled(pipeline_class=SelfContained)
-    assert weak(compiled()) and not weak(contained)
-    assert contained.ctypes(10) == 55
+    contained = self_contained.cfunc(lambda n: fibonacci(n), "int64(int64)", cache=False)
+    usual = numba.cfunc("int64(int64)")(lambda n: fibonacci(n))
+    assert weak(usual) and not weak(contained)
+    assert contained.ctypes(10) == usual.ctypes(10) == fibonacci(10) == 55
+
+
+def test_a_callee_that_was_never_assembled_serves_other_callers():
+    @numba.njit(**self_contained.CALLEE)
+    def gamma(x):
+        with numba.objmode(found="float64"):
+            found = special.gamma(x)
+        return found
+
+    contained = self_contained.cfunc(lambda x: gamma(x), "float64(float64)", cache=False)
+    assert contained.ctypes(5.0) == numba.njit(lambda x: gamma(x))(5.0) == 24
 
 
 def test_pymc_still_runs_after_a_model_is_compiled():

@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pymc as pm
 import pytest
@@ -28,7 +29,8 @@ SIZES = np.r_[
 def test_a_function_matches_the_c_library_to_the_last_places(ours, theirs):
     x = np.r_[SIZES, -SIZES]
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose([ours(value) for value in x], theirs(x), rtol=1e-15, atol=1e-323)
+        found = numba.vectorize(lambda value: ours(value))(x)
+        np.testing.assert_allclose(found, theirs(x), rtol=1e-15, atol=1e-323)
 
 
 def test_a_long_density_and_its_gradient_match_scipy():

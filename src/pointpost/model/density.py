@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointpost.errors import PointpostError
-from pointpost.model import kernel as slots
+from pointpost.model import shell as slots
 from pointpost.model.hoist import is_column_major, laid_out
 from pointpost.model.kernel import Kernel
 from pointpost.numerics.climb_many import Objectives

@@ -13,7 +13,8 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.fg import FunctionGraph
 
 from pointpost.errors import PointpostError
-from pointpost.model.lowering import simd_rewriter, to_numba
+from pointpost.model.lowering import to_numba
+from pointpost.model.vectorise import simd_rewriter
 
 
 def numba_density(

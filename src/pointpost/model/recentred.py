@@ -8,9 +8,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from pointpost.model import self_contained
 from pointpost.model.density import Callback, Density
-from pointpost.model.kernel import SIGNATURE, address_of, pointer_to
-from pointpost.model.self_contained import SelfContained
+from pointpost.model.shell import SIGNATURE, address_of
 from pointpost.numerics.recentring import WORK_ROWS, Recentring, carry_back, place
 from pointpost.numerics.whitening import Whitening
 
@@ -33,25 +33,22 @@ def recentred_callback(density: Density, recentring: Recentring) -> Callback:
 
 @cache
 def _compiled() -> Any:
-    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy", pipeline_class=SelfContained)(
-        _density
-    )
+    return self_contained.cfunc(_density, SIGNATURE, cache=True)
 
 
-def _density(size: int, position: Any, slopes: Any, value: Any, user_data: Any) -> int:
-    table = numba.carray(user_data, ARRAYS + 9, np.int64)
+def _density(size: int, position: Any, slopes: Any, value: Any, table: Any) -> int:
     total, outer = np.int64(size), table[OUTER]
     count = total - outer
     arrays = (
-        numba.carray(pointer_to(table[ARRAYS]), total, np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 1]), (outer, outer), np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 3]), (2, count), np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 5]), count, np.float64),
-        numba.carray(pointer_to(table[ARRAYS + 6]), count, np.intp),
-        numba.carray(pointer_to(table[ARRAYS + 7]), count, np.intp),
-        numba.carray(pointer_to(table[ARRAYS + 8]), outer, np.bool_),
+        numba.carray(_pointer(table[ARRAYS]), total, np.float64),
+        numba.carray(_pointer(table[ARRAYS + 1]), (outer, outer), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 3]), (2, count), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
+        numba.carray(_pointer(table[ARRAYS + 5]), count, np.float64),
+        numba.carray(_pointer(table[ARRAYS + 6]), count, np.intp),
+        numba.carray(_pointer(table[ARRAYS + 7]), count, np.intp),
+        numba.carray(_pointer(table[ARRAYS + 8]), outer, np.bool_),
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))
@@ -74,3 +71,11 @@ def _call(_: Any, function: Any, size: Any, point: Any, slopes: Any, value: Any,
         return builder.call(builder.inttoptr(arguments[0], prototype), [arguments[1], *pointers])
 
     return types.int64(*[types.int64] * 6), codegen
+
+
+@numba.extending.intrinsic
+def _pointer(_: Any, address: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), codegen

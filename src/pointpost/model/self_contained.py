@@ -1,15 +1,66 @@
-"""Make a freshly compiled function run the same machine code as its cached copy.
+"""Have Numba build a function and all that it calls as one piece of machine code.
 
-Numba links each callee in as a weak symbol. The process that compiled it then calls the callee's
-own earlier build, while others call the copy in the cache, which was optimised once more. Under
-fast math the two round differently, so one seed would give two sets of draws.
+By default every callee is optimised and assembled on its own, and again inside each caller. A
+density has hundreds of callees, so that is half of its compile time. Callers then run whichever
+build the process loaded first, and under fast math the builds round differently, so one seed would
+give two sets of draws.
 """
 
+import gc
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import numba
+from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+# Options for a function that only compiled code calls.
+CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-class _Library(JITCodeLibrary):
+
+def cfunc(function: Callable[..., Any], signature: Any, cache: bool) -> Any:
+    """As `numba.cfunc`, with NumPy's rules for division by zero."""
+    build = numba.cfunc(signature, cache=cache, error_model="numpy", pipeline_class=_Compiler)
+    return build(function)
+
+
+class _Callee(JITCodeLibrary):
+    """Stays unoptimised for its callers to copy. It is assembled only if Python can call it."""
+
+    def finalize(self) -> None:
+        names = (function.name for function in self._final_module.functions)
+        self._has_entry = any(name.startswith("_ZN7cpython") for name in names)
+        super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        if self._has_entry:
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        if self._has_entry:
+            super()._finalize_final_module()
+        self._finalized = True
+
+    def serialize_using_object_code(self) -> Any:
+        return self.serialize_using_bitcode()
+
+    @property
+    def codegen(self) -> Any:
+        return self._codegen if self._has_entry else SimpleNamespace(set_env=self._set_env)
+
+    def _set_env(self, name: str, environment: Any) -> None:
+        """Object mode finds its Python environment through a global, which every copy shares."""
+        self._codegen._add_module(binding.parse_assembly(f'@"{name}" = common global ptr null'))
+        self._codegen.set_env(name, environment)
+
+
+class _Whole(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
@@ -19,10 +70,16 @@ class _Library(JITCodeLibrary):
         super()._optimize_final_module()
 
 
-class SelfContained(Compiler):
-    """A `pipeline_class` whose result keeps a private copy of all that it calls."""
-
-    def define_pipelines(self) -> list[object]:
-        self.state.library = _Library(self.state.targetctx.codegen(), "self-contained")
+class _Compiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _Whole(codegen, "self-contained")
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        # Numba makes millions of objects, and the collector would keep walking all of PyMC's.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(0)
+        try:
+            with patch.object(codegen, "_library_class", _Callee):
+                return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*thresholds)

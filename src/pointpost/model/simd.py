@@ -12,11 +12,11 @@ import numba
 import numpy as np
 from numba import types
 
+from pointpost.model.self_contained import CALLEE
+
 # No reassociation, which would undo the range reductions.
-_scalar = numba.njit(
-    fastmath={"contract"}, error_model="numpy", forceinline=True, no_cfunc_wrapper=True, cache=True
-)
-_loop = numba.njit(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True, cache=True)
+_scalar = numba.njit(fastmath={"contract"}, error_model="numpy", forceinline=True, **CALLEE)
+_loop = numba.njit(fastmath={"contract", "reassoc"}, **CALLEE)
 
 # log 2, split so that its first part times any exponent is exact.
 _LN2_HIGH = float.fromhex("0x1.62e42feep-1")

@@ -1,0 +1,144 @@
+"""A late rewrite that swaps PyTensor's slowest operations on long arrays for those in `simd`."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any, ClassVar
+
+import pytensor.scalar as ps
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.op import Op
+from pytensor.graph.rewriting.basic import (
+    SequentialGraphRewriter,
+    dfs_rewriter,
+    graph_rewriter,
+    node_rewriter,
+)
+from pytensor.link.numba.dispatch.basic import (
+    numba_njit,
+    register_funcify_and_cache_key,
+)
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Dot
+from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
+
+from pointpost.model import simd
+from pointpost.model.hoist import is_column_major
+
+# Below this length the C library is as fast, and quicker to compile.
+_LONG = 200
+
+
+def _twin(kind: type, function: Callable[[float], float]) -> Elemwise:
+    """The same scalar Op under another type, which Numba lowers to `function`."""
+    twin = type(f"Simd{kind.__name__}", (kind,), {})
+    register_funcify_and_cache_key(twin)(lambda op, **_: (function, twin.__name__))
+    return Elemwise(twin())
+
+
+_TWINS = {
+    kind: _twin(kind, getattr(simd, kind.__name__.lower()))
+    for kind in (ps.Exp, ps.Log, ps.Log1p, ps.Softplus, ps.Sigmoid)
+}
+
+
+_INSTRUCTIONS = (
+    *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Reciprocal, ps.Neg, ps.Abs, ps.Sign, ps.Sqr, ps.Sqrt),
+    *(ps.Maximum, ps.Minimum, ps.Clip, ps.Switch, ps.Second, ps.Cast, ps.Identity, ps.Composite),
+    *(ps.LogicalComparison, ps.FixedLogicalComparison, ps.BinaryBitOp, ps.UnaryBitOp),
+)
+
+
+class DataProduct(Op):
+    """A data matrix, or its transpose, times a column. BLAS's wrappers take seconds to compile."""
+
+    __props__ = ("transposed",)
+
+    def __init__(self, transposed: bool) -> None:
+        self.transposed = transposed
+
+    def make_node(self, matrix: Variable, column: Variable) -> Apply:
+        shape = (matrix.type.shape[self.transposed], 1)
+        return Apply(self, [matrix, column], [column.type.clone(shape=shape)()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = (inputs[0].T if self.transposed else inputs[0]) @ inputs[1]
+
+
+@register_funcify_and_cache_key(DataProduct)
+def _lower_product(op: DataProduct, node: Apply, **_: Any) -> tuple[Any, str]:
+    by_columns = is_column_major(node.inputs[0].type.shape)
+    product = simd.row_products if by_columns == op.transposed else simd.column_products
+
+    def of_transpose(matrix: Any, column: Any) -> Any:
+        return product(matrix.T, column)
+
+    key = f"data product {op.transposed} {by_columns}"
+    return numba_njit(of_transpose) if by_columns else product, key
+
+
+class Fence(Op):
+    """Passes an array on. It keeps indexing, which cannot be vectorised, out of a fused loop."""
+
+    __props__ = ()
+    view_map: ClassVar = {0: [0]}
+
+    def make_node(self, array: Variable) -> Apply:
+        return Apply(self, [array], [array.type()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = inputs[0]
+
+
+@register_funcify_and_cache_key(Fence)
+def _lower_fence(op: Fence, **_: Any) -> tuple[Any, str]:
+    def fence(array: Any) -> Any:
+        return array
+
+    return numba_njit(fence), "fence"
+
+
+def _is_long(node: Apply) -> bool:
+    return prod(length or _LONG for length in node.outputs[0].type.shape) >= _LONG
+
+
+def _vectorises(graph: FunctionGraph) -> bool:
+    """One library call left in a fused loop keeps it scalar, and there the polynomials lose."""
+    loops = [node for node in graph.apply_nodes if isinstance(node.op, Elemwise) and _is_long(node)]
+    return all(isinstance(node.op.scalar_op, (*_TWINS, *_INSTRUCTIONS)) for node in loops)
+
+
+def simd_rewriter(data: set[Variable]) -> Any:
+    """`data` are the graph's inputs whose layout in memory is known."""
+
+    @node_rewriter([Elemwise, Dot])
+    def use_simd(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+        if any(variable.dtype != "float64" for variable in node.inputs):
+            return None
+        if isinstance(node.op, Elemwise):
+            twin = _TWINS.get(type(node.op.scalar_op))
+            return [twin(*node.inputs)] if twin and _is_long(node) and _vectorises(graph) else None
+        matrix, column = node.inputs
+        source = matrix.owner
+        transposed = bool(
+            source and isinstance(source.op, DimShuffle) and source.op.is_matrix_transpose
+        )
+        matrix = source.inputs[0] if transposed else matrix
+        if matrix in data and column.type.shape[1] == 1:
+            return [DataProduct(transposed)(matrix, column)]
+        return None
+
+    return SequentialGraphRewriter(dfs_rewriter(use_simd), graph_rewriter(_fence_indexing))
+
+
+def _fence_indexing(graph: FunctionGraph) -> None:
+    nodes = graph.toposort()
+    if not any(node.op in _TWINS.values() for node in nodes):
+        return
+    for node in nodes:
+        if isinstance(node.op, AdvancedIncSubtensor):
+            graph.change_node_input(node, 1, Fence()(node.inputs[1]))
+        elif isinstance(node.op, AdvancedSubtensor):
+            fenced = Fence()(node.outputs[0])
+            for user, position in list(graph.clients[node.outputs[0]]):
+                graph.change_node_input(user, position, fenced)
