@@ -91,3 +91,14 @@ def test_faithful_has_one_component_order_throughout():
     assert table.map_in_ci.all()
     assert table.r_hat.max() < 1.01
     assert "relabelled" in {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize("seed", [1, 7, 8, 32])
+def test_spikes_on_tied_values_do_not_hide_the_maximum_in_any_row_order(seed):
+    data, answers = reference.classic("faithful")
+    waiting = np.random.default_rng(seed).permutation(data.waiting.to_numpy(float))
+    with pm.Model():
+        w, mu = pm.Dirichlet("w", np.ones(2)), pm.Normal("mu", 70, 20, shape=2)
+        pm.NormalMixture("y", w, mu, pm.HalfNormal("sigma", 10, shape=2), observed=waiting)
+        fit = pp.fit_mle(interval="wald")
+    assert fit.log_likelihood == pytest.approx(answers["unequal_sigma"]["loglik"], abs=1e-5)

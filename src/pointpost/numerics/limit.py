@@ -39,6 +39,17 @@ def is_unbounded(land: Landscape, end: Climb) -> bool:
     return bool(on_a_needle or (off_the_scale & still_rising).any())
 
 
+def is_needle(land: Landscape, end: Climb) -> bool:
+    """Whether the peak is a billionth as wide as some coordinate is large.
+
+    Rounding can stop a climb anywhere on the way up a spike, and this is what it leaves.
+    """
+    if end.value == -np.inf:
+        return False
+    width = shoulders(land, end.point, end.value).max(axis=0)
+    return bool((width < 1e-9 * np.where(land.logarithmic, 1, np.abs(end.point))).any())
+
+
 @np.errstate(all="ignore")
 def approach(land: Landscape, end: Climb) -> Approach | None:
     """None if too little of the path can be verified."""

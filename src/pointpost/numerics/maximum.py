@@ -7,7 +7,7 @@ import numpy as np
 from pointpost.numerics.climb import Climb, End
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape
-from pointpost.numerics.limit import Approach, approach, is_unbounded
+from pointpost.numerics.limit import Approach, approach, is_needle, is_unbounded
 from pointpost.numerics.status import Status
 
 
@@ -47,7 +47,7 @@ def conclude(land: Landscape, end: Climb) -> Maximum:
         return Maximum(end, Status.UNBOUNDED)
     path = approach(land, end) if end.value > -np.inf else None
     if path is None:
-        return Maximum(end, Status.UNDETERMINED)
+        return Maximum(end, Status.UNBOUNDED if is_needle(land, end) else Status.UNDETERMINED)
     early, late, last = (top.value for top in path.first[-3:])
     if last - late > max(0.01, 0.7 * (late - early)):
         return Maximum(path.first[-1], Status.UNBOUNDED)
