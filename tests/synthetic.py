@@ -117,15 +117,13 @@ def comparison(entries=3, seed=1, statuses=None, findings=(), draws=1000, shift=
         "kl": (np.log(prior_sd / sd) + (sd**2 + mode**2) / (2 * prior_sd**2) - 0.5) / np.log(2),
         "reason": "",
     }
-    deferred = {
+    deferred = {name: node.to_dataset for name, node in idata.children.items()} | {
         "prior": lambda: layout.dataset(prior, dims),
         "log_likelihood": lambda: None,
         "information": lambda: pd.DataFrame(information, layout.labels),
     }
     map_fit = fit("map", layout, mode, sd, seed=seed)
-    return Comparison.build(
-        layout, table, mle, map_fit, idata, findings, provenance(seed), deferred
-    )
+    return Comparison.build(layout, table, mle, map_fit, findings, provenance(seed), deferred)
 
 
 class Sweep(Result):

@@ -1,6 +1,17 @@
 """Figures as plain data, for `pointpost.article`."""
 
-from .render.charts import Band, Chart, Estimates, Forest, Line, Mark, Panel, Points, Rule, Series
+from pointpost.render.charts import (
+    Band,
+    Chart,
+    Estimates,
+    Forest,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+    Series,
+)
 
 __all__ = [
     "Band",

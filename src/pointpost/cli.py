@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pointpost
-
-from .errors import PointpostError, unknown_name
-from .script import load_model
+from pointpost.errors import PointpostError, unknown_name
+from pointpost.script import load_model
 
 WRITERS = {
     ".html": "to_html",

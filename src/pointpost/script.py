@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import PointpostError, unknown_name
+from pointpost.errors import PointpostError, unknown_name
 
 MODEL_CLASSES = (("pymc", "Model"), ("bambi", "Model"), ("pointpost.model.problem", "Problem"))
 

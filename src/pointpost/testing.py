@@ -8,13 +8,13 @@ from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
-from . import pytest_plugin
-from .errors import PointpostError
-from .render.exports import json_value
-from .results.base import Result
-from .results.columns import Column
-from .results.files import PathLike, write_atomically
-from .results.findings import name_list
+from pointpost import pytest_plugin
+from pointpost.errors import PointpostError
+from pointpost.render.exports import json_value
+from pointpost.results.base import Result
+from pointpost.results.columns import Column
+from pointpost.results.files import PathLike, write_atomically
+from pointpost.results.findings import name_list
 
 __all__ = ["assert_matches"]
 

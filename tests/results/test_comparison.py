@@ -22,8 +22,8 @@ def test_summary_has_the_fixed_columns_and_missing_verdicts():
 def test_deferred_work_waits_and_is_done_once():
     made, calls = synthetic.comparison(), []
     deferred = {"log_prior": lambda: calls.append(1) or made.posterior, "prior": lambda: None}
-    parts = (made.layout, made.table, made.mle, made.map, made.idata, [], made.provenance)
-    result = pp.Comparison.build(*parts, deferred)
+    parts = (made.layout, made.table, made.mle, made.map, [], made.provenance)
+    result = pp.Comparison.build(*parts, dict(made.groups) | deferred)
     assert "Gap" in result.to_html()
     assert not calls
     assert "log_prior" in result.idata.children

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
 from importlib.metadata import version
 from numbers import Real
@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 from pointpost.errors import PointpostError, unknown_name
 from pointpost.estimators.sampling import Sampling
 from pointpost.model.problem import Problem
+from pointpost.model.threads import on_cores
 from pointpost.results.provenance import Provenance, VariableRole
 
 _PACKAGES = ("pointpost", "pymc", "pytensor", "arviz", "nutpie", "numba", "numpy", "scipy")
@@ -36,6 +37,7 @@ class Options(ModelOptions, total=False):
     random_seed: int | np.random.Generator | None
     ci_prob: float
     progressbar: bool
+    cores: int | None
 
 
 class SamplingOptions(Options, total=False):
@@ -47,7 +49,6 @@ class SamplingOptions(Options, total=False):
     ci_kind: Literal["eti", "hdi"]
     target_accept: float | None
     max_treedepth: int | None
-    cores: int | None
     nuts: Mapping[str, Any]
 
 
@@ -84,19 +85,21 @@ class Call:
         )
 
     @contextmanager
-    def working(self, what: str) -> Iterator[None]:
+    def working(self, what: str | None = None) -> Iterator[None]:
         """Show what is being done. BLAS keeps to one thread, so that the bits repeat."""
-        console = Console(stderr=True)
-        shown = self.progressbar and (console.is_terminal or console.is_jupyter)
-        with one_thread(), console.status(what) if shown else nullcontext():
+        console = self.console()
+        status = console.status(what) if what and console else nullcontext()
+        with one_thread(), on_cores(self.sampling.cores), status:
             yield
+
+    def console(self) -> Console | None:
+        """Where progress is shown, if anywhere."""
+        console = Console(stderr=True)
+        return console if self.progressbar and (console.is_terminal or console.is_jupyter) else None
 
     def provenance(self, **options: Any) -> Provenance:
         """`options` are the JSON values that this kind of call adds."""
         problem = self.problem
-        data = sha256()
-        for array in [*problem.observed.values(), *problem.kernel.data.values]:
-            data.update(np.ravel(array, order="K").view(np.uint8))
         roles = [
             VariableRole(name, role.kind, role.reason, problem.distribution(name))
             for name, role in problem.roles.items()
@@ -105,10 +108,17 @@ class Call:
             self.seed,
             {"ci_prob": self.ci_prob, **options},
             dict(_versions()),
-            data.hexdigest()[:16],
+            self._data_hash,
             sum(problem.terms[name].stop - problem.terms[name].start for name in problem.observed),
             tuple(roles),
         )
+
+    @cached_property
+    def _data_hash(self) -> str:
+        data = sha256()
+        for array in [*self.problem.observed.values(), *self.problem.kernel.data.values]:
+            data.update(np.ravel(array, order="K").view(np.uint8))
+        return data.hexdigest()[:16]
 
     def sampling_options(self) -> dict[str, Any]:
         """For `provenance`."""

@@ -8,12 +8,14 @@ import numpy as np
 import xarray as xr
 
 from pointpost.analyses import information, trace
-from pointpost.analyses.call import Call, SamplingOptions, one_thread
+from pointpost.analyses.call import Call, SamplingOptions
 from pointpost.analyses.compare_findings import comparison_findings
 from pointpost.analyses.fit import Interval, build_fit, check_interval, confirm
 from pointpost.estimators import summary
-from pointpost.estimators.point import PointEstimate, estimate
-from pointpost.estimators.posterior import refuse_too_large, sample
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.memory import refuse_too_many_draws
+from pointpost.estimators.point import PointEstimate
+from pointpost.estimators.posterior import sample
 from pointpost.estimators.propriety import improper_entries
 from pointpost.numerics.objective import Array
 from pointpost.results.comparison import Comparison
@@ -37,7 +39,7 @@ def compare(
     problem = call.problem
     problem.require_likelihood()
     if idata is None:
-        refuse_too_large(problem, call.sampling)
+        refuse_too_many_draws(problem, call.sampling)
     else:
         trace.check_given(problem, idata)
     with call.working("Compiling the model, and maximising"):
@@ -51,7 +53,7 @@ def compare(
         fits["map"] = build_fit(call, "map", mode, "wald", confirm(mode))
 
     if idata is None:
-        with one_thread():
+        with call.working():
             posterior = sample(
                 problem,
                 mode,
@@ -75,7 +77,6 @@ def compare(
         table | _monte_carlo_errors(posterior.entries, call),
         fits["mle"],
         fits["map"],
-        xr.DataTree(),
         comparison_findings(call, table, fits["mle"], fits["map"], posterior, improper),
         call.provenance(**call.sampling_options() | how, interval=fits["mle"].interval),
         information.deferred(posterior, improper, call.seed) | trace.groups(posterior, idata),

@@ -7,8 +7,8 @@ import numpy as np
 from pointpost.analyses.call import Call, Options, one_thread
 from pointpost.analyses.fit_findings import fit_findings
 from pointpost.errors import PointpostError
-from pointpost.estimators.point import PointEstimate, estimate
-from pointpost.estimators.surface import Surface
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.point import PointEstimate
 from pointpost.model import pymc_calls
 from pointpost.numerics.objective import Array
 from pointpost.results.findings import Finding
@@ -127,8 +127,10 @@ def _log_likelihood(mode: PointEstimate) -> float:
     if not mode.found or mode.problem.names("undeclared"):
         return np.nan
     best = mode.peaks[0]
-    likelihood = Surface(mode.problem, prior=0.0).changed(base=best.surface.base)
-    return float(likelihood.land.objective(best.maximum.top.point[None])[0][0])
+    surface, point = best.surface, best.maximum.top.point[None]
+    # The priors involve no latent variable, so they come off an integral as they are.
+    priors = mode.problem.density(prior=1.0, weights=0 * surface.density.weights)
+    return float(surface.land.objective(point)[0][0] - priors(surface.embed(point))[0][0])
 
 
 def _point(found: PointEstimate) -> dict[str, np.ndarray]:

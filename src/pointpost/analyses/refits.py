@@ -11,8 +11,10 @@ from pointpost.analyses.call import Call
 from pointpost.analyses.sampler_findings import sampler_findings
 from pointpost.errors import PointpostError
 from pointpost.estimators import summary
-from pointpost.estimators.point import PointEstimate, estimate
-from pointpost.estimators.posterior import Posterior, refuse_too_large, sample
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.memory import refuse_too_many_draws
+from pointpost.estimators.point import PointEstimate
+from pointpost.estimators.posterior import Posterior, sample
 from pointpost.estimators.tails import is_improper
 from pointpost.numerics.objective import Array
 from pointpost.results.findings import Finding, name_list
@@ -38,7 +40,7 @@ class Refits:
 
     def __init__(self, call: Call, phrase: str) -> None:
         call.problem.require_likelihood()
-        refuse_too_large(call.problem, call.sampling)
+        refuse_too_many_draws(call.problem, call.sampling)
         self._call, self._phrase = call, phrase
         self._seeds = np.random.default_rng([call.seed, 2])
         self._troubles: dict[str, list[tuple[str, Finding]]] = {}

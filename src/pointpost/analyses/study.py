@@ -10,8 +10,6 @@ from importlib.metadata import version
 from typing import Any, Literal, Unpack
 
 import numpy as np
-import psutil
-from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from pointpost.analyses.call import Call, SamplingOptions, one_thread
@@ -21,11 +19,12 @@ from pointpost.analyses.study_findings import design_findings, study_findings
 from pointpost.analyses.workers import LocalWorkers, on_executor
 from pointpost.errors import PointpostError, unknown_name
 from pointpost.estimators.design import Design
-from pointpost.estimators.point import estimate
-from pointpost.estimators.posterior import refuse_too_large
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.memory import refuse_past_memory, refuse_too_many_draws
 from pointpost.estimators.replicates import Replicates
+from pointpost.model.fingerprint import model_hash
 from pointpost.model.problem import Problem
-from pointpost.model.simulate import Simulator, model_hash, simulable_names
+from pointpost.model.simulate import Simulator, simulable_names
 from pointpost.model.truth import checked_truth
 from pointpost.model.variables import Values
 from pointpost.numerics.landscape import scatter
@@ -141,10 +140,9 @@ def _gather(
     if done.all():
         return records
 
-    console = Console(stderr=True)
-    shown = call.progressbar and (console.is_terminal or console.is_jupyter)
+    console = call.console()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not shown) as progress:
+    with Progress(*columns, console=console, transient=True, disable=not console) as progress:
         task = progress.add_task("Replicates", total=replicates, completed=int(done.sum()))
         size = run.pilot().batch_size
         batches = [range(replicates)[start : start + size] for start in range(0, replicates, size)]
@@ -209,13 +207,9 @@ def _studied(problem: Problem) -> Problem:
 
 def _refuse_too_large(call: Call, replicates: int, estimators: tuple[str, ...]) -> None:
     if "posterior" in estimators:
-        refuse_too_large(call.problem, call.sampling)
+        refuse_too_many_draws(call.problem, call.sampling)
     needed = int(replicates) * len(estimators) * len(call.problem.is_fitted) * _BYTES_PER_CELL
-    if needed > (memory := psutil.virtual_memory().total):
-        raise PointpostError(
-            f"These replicates need about {needed / 1e9:,.0f} GB, and the machine has "
-            f"{memory / 1e9:,.0f}. Ask for fewer, or for fewer variables in var_names."
-        )
+    refuse_past_memory(needed, "replicates", "fewer of them")
 
 
 def _fitted_truth(problem: Problem) -> Values:
@@ -252,7 +246,7 @@ def _identity(problem: Problem, truth: Values | None) -> dict[str, Any]:
         "rows": {name: [*problem.entries.shape(name)] for name in problem.entries.parents},
         "truth": truth and {name: values.tolist() for name, values in truth.items()},
         "observed": sha256(observed).hexdigest(),
-        f"graph in {readers}": model_hash(problem),
+        f"graph in {readers}": model_hash(problem.model),
     }
 
 

@@ -54,6 +54,8 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
             return [plain_guide(surface.problem.start[continuous])]
         return [_at_a_corner(surface, tops[0])]
     tops = [top for top in tops if top.end is End.REGULAR]
+    if len(tops) == 1:
+        return [_at_a_mode(surface, tops[0])]
     masses = np.array([top.value + np.linalg.slogdet(top.axes)[1] for top in tops])
     kept: list[Climb] = []
     for index in np.argsort(-masses.round(3), kind="stable"):

@@ -62,7 +62,7 @@ class Chains:
         if (
             guide.trusted
             and sampling.target_accept is None
-            and 1 < len(guide.whitening.centre) <= 50
+            and 1 < len(guide.whitening.centre) <= 200
         ):
             # Near a standard normal, longer steps give more effective draws for each gradient.
             settings["target_accept"] = 0.7

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import psutil
 
 from pointpost.errors import PointpostError
 from pointpost.estimators import labels
@@ -17,6 +16,7 @@ from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.sampling import Sampling
 from pointpost.estimators.surface import Surface
 from pointpost.model import pymc_calls
+from pointpost.model.forward import Forward, as_one_point
 from pointpost.model.problem import Problem
 from pointpost.model.variables import Values
 from pointpost.numerics.integrate import Intractable
@@ -47,20 +47,12 @@ def _expanded(
 ) -> Posterior:
     """Dropped variables are drawn given the rest."""
     natural = problem.variables.natural(points.reshape(-1, problem.variables.size))
-    if dropped := problem.names("dropped"):
-        natural |= pymc_calls.draw_forward(problem, dropped, natural, rng)
+    forward, count = Forward(problem.model), points.shape[0] * points.shape[1]
+    dropped, data = problem.names("dropped"), as_one_point(problem.observed)
+    for name in (rv.name for rv in problem.model.free_RVs if rv.name in dropped):
+        natural[name] = forward.draw(name, data | natural, count, rng)
     entries = problem.entries(natural).reshape(*points.shape[:2], -1)
     return Posterior(problem, points, natural, entries, *details)
-
-
-def refuse_too_large(problem: Problem, sampling: Sampling) -> None:
-    columns = problem.variables.size + len(problem.is_fitted)
-    needed = 2 * 8 * sampling.chains * (sampling.draws + (sampling.tune or 0)) * columns
-    if needed > (memory := psutil.virtual_memory().total):
-        raise PointpostError(
-            f"These draws need about {needed / 1e9:,.0f} GB, and the machine has "
-            f"{memory / 1e9:,.0f}. Ask for fewer draws or chains, or fewer variables in var_names."
-        )
 
 
 def sample(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointpost.errors import PointpostError
-from pointpost.estimators.point import estimate
+from pointpost.estimators.maximise import estimate
 from pointpost.estimators.posterior import sample
 from pointpost.estimators.sampling import Sampling
 from pointpost.estimators.summary import diagnose

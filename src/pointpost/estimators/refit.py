@@ -9,7 +9,8 @@ import numpy as np
 
 from pointpost.estimators.design import Terrain
 from pointpost.estimators.labels import Symmetry, find_symmetry
-from pointpost.estimators.point import Peak, PointEstimate, estimate
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.point import Peak, PointEstimate
 from pointpost.estimators.surface import Surface
 from pointpost.model.density import Density
 from pointpost.model.replica import Replica

@@ -5,9 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from pointpost.estimators import summary
 from pointpost.estimators.design import PRIOR_WEIGHTS, Design
@@ -150,13 +148,12 @@ class Replicates:
             replicates.ranked_draws(sampling.draws, sampling.chains),
             rng,
         )
-        ess, r_hat = _mixing(draws[..., replica.is_fitted] if replica.is_fitted.any() else draws)
+        fitted = draws[..., replica.is_fitted] if replica.is_fitted.any() else draws
+        sizes, r_hats = summary.bulk_mixing(fitted)
+        ess, r_hat = np.fmin.reduce(sizes), np.fmax.reduce(r_hats)
         divergent = np.mean(posterior.statistics.get("diverging", 0.0))
-        records["ess"][row], records["r_hat"][row], records["divergent"][row] = (
-            ess,
-            r_hat,
-            divergent,
-        )
+        records["ess"][row], records["r_hat"][row] = ess, r_hat
+        records["divergent"][row] = divergent
         status = "unconverged" if r_hat > replicates.MOST_R_HAT else "ok"
         if divergent > replicates.MOST_DIVERGENT and not _has_walls(mode):
             status = "divergent"
@@ -185,17 +182,3 @@ def _has_walls(mode: PointEstimate) -> bool:
     problem = mode.problem
     on_a_wall = mode.found and mode.peaks[0].maximum.top.walls is not None
     return bool(on_a_wall or problem.names("constraint")) and not problem.names("latent")
-
-
-def _mixing(draws: Array) -> tuple[float, float]:
-    """The least bulk ESS and the greatest split R-hat, from one rank normalisation."""
-    pooled = draws.reshape(-1, draws.shape[-1]).T
-    pooled = pooled[np.ptp(pooled, axis=1) > 1e-14 * np.abs(pooled[:, 0])]
-    if not len(pooled):
-        return np.nan, np.nan
-    ranks = rankdata(pooled, axis=1).reshape(len(pooled), *draws.shape[:2])
-    scores = ndtri((ranks - 3 / 8) / (pooled.shape[1] + 1 / 4))
-    half = draws.shape[1] // 2
-    halves = np.concatenate([scores[..., :half], scores[..., -half:]], axis=1)
-    ess = array_stats.ess(scores, method="mean")
-    return float(np.min(ess)), float(np.max(array_stats.rhat(halves, method="identity")))

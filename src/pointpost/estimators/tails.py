@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pointpost.estimators.point import PointEstimate, estimate
+from pointpost.estimators.maximise import estimate
+from pointpost.estimators.point import PointEstimate
 from pointpost.model.pymc_calls import has_flat_prior
 from pointpost.numerics.objective import Array
 from pointpost.numerics.verdict import judge

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 
 import numpy as np
 
 from pointpost.errors import PointpostError
 from pointpost.model import shell as slots
+from pointpost.model import threads
 from pointpost.model.hoist import is_column_major, laid_out
 from pointpost.model.kernel import Kernel
 from pointpost.numerics.climb_many import Objectives
@@ -94,7 +96,7 @@ class Density:
             for array in (whitening.centre, whitening.scales, whitening.axes)
         ]
         table = self._table.copy()
-        table[slots.COUNT] = 1
+        table[slots.END] = 1
         table[[slots.CENTRE, slots.SCALES, slots.AXES]] = [_address(array) for array in arrays]
         table[slots.AXES_SIZE] = whitening.axes.shape[1]
         return Callback(self._kernel.address, table, (self, arrays))
@@ -109,7 +111,6 @@ class Density:
         count, dimension = len(points), self._kernel.dimension
         points = self._checked(points, (count, dimension))
         table = self._table.copy()
-        table[slots.COUNT] = count
         if terms is not None:
             table[slots.TERMS] = _address(terms)
         if weights is not None:
@@ -121,7 +122,16 @@ class Density:
             slot = slots.ARGUMENTS + 2 * (3 + index)
             table[slot : slot + 2] = _address(stack), stack[:1].nbytes
         values, gradients = np.empty(count), np.full((count, dimension), np.nan)
-        self._kernel.call(dimension, *map(_address, (points, gradients, values, table)))
+        kernel = self._kernel
+
+        def work(first: int, end: int) -> None:
+            own = table.copy() if end - first < count else table
+            own[slots.FIRST], own[slots.END] = first, end
+            began = perf_counter()
+            kernel.call(dimension, *map(_address, (points, gradients, values, own)))
+            kernel.seconds = (perf_counter() - began) / max(end - first, 1)
+
+        threads.share(work, count, kernel.seconds)
         return values, gradients
 
     @staticmethod

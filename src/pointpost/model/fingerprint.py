@@ -7,9 +7,11 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+import pymc as pm
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.op import HasInnerGraph, Op
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.graph.type import Type
 
 
@@ -23,6 +25,19 @@ def fingerprint(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> str 
         return _hash_graph(inputs, outputs)
     except _Opaque:
         return None
+
+
+def model_hash(model: pm.Model) -> str | None:
+    """Of the model's graph and every number in it. None if it holds a user's own code."""
+    outputs = [*model.basic_RVs, *model.potentials, *model.deterministics]
+    shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
+    if (graph := fingerprint(shared, outputs)) is None:
+        return None
+    digest = sha256(graph.encode())
+    for variable in shared:
+        if isinstance(value := variable.get_value(borrow=True), np.ndarray):
+            digest.update(value.tobytes())
+    return digest.hexdigest()
 
 
 def _hash_graph(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> str:

@@ -59,6 +59,8 @@ class Kernel:
         )
         self.address: int = self._compiled.address
         self.call = _PROTOTYPE(self.address)
+        # How long a point last took. It decides how points are shared among threads, and no more.
+        self.seconds = 0.0
 
 
 def _total(parts: Sequence[Variable]) -> Variable:

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -71,19 +71,6 @@ def sample(problem: Problem, nuts: Mapping[str, Any], **options: Any) -> tuple[V
         if array.ndim == 2 and not str(name).startswith(("perf_", "process_"))
     }
     return {n: array.reshape(-1, *array.shape[2:]) for n, array in draws.items()}, statistics
-
-
-def draw_forward(
-    problem: Problem, names: Sequence[str], given: Values, rng: np.random.Generator
-) -> Values:
-    """One draw of the named variables for each row of `given`, and given the data."""
-    model = problem.model
-    observed = {name: data for name, data in problem.observed.items() if name not in names}
-    run = interpret([model[name] for name in (*given, *observed)], [model[name] for name in names])
-    rows = [run(*row, *observed.values(), rng=rng) for row in zip(*given.values(), strict=True)]
-    return {
-        name: np.array(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)
-    }
 
 
 def has_flat_prior(problem: Problem) -> bool:

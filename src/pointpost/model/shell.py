@@ -18,9 +18,9 @@ from pytensor.graph.basic import Variable
 from pointpost.model.hoist import is_column_major
 from pointpost.model.self_contained import CALLEE
 
-# The number of points; where to write the terms; and, for the sampler, the map from its
+# The range of points; where to write the terms; and, for the sampler, the map from its
 # coordinates to ours: a centre, a scale for each coordinate, and a matrix for the first few.
-COUNT, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(7)
+FIRST, END, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(8)
 
 _DOUBLES, _TABLE = types.CPointer(types.float64), types.CPointer(types.int64)
 SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, _TABLE)
@@ -30,7 +30,7 @@ _SOURCE = """
 def kernel(dim, points, gradients, values, table):
     status = 0
     scratch = np.empty({scratch})
-    for row in range(table[COUNT]):
+    for row in range(table[FIRST], table[END]):
         x = address_of(points) + {row_bytes} * row
         gradient = address_of(gradients) + {row_bytes} * row
         if table[CENTRE]:

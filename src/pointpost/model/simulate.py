@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pymc.distributions.transforms import ChainedTransform, Ordered, _default_transform
-from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
@@ -16,7 +14,6 @@ from pytensor.tensor.random.type import RandomGeneratorType
 from pointpost.errors import PointpostError
 from pointpost.model.dependence import Dependence
 from pointpost.model.evaluate import interpret
-from pointpost.model.fingerprint import fingerprint
 from pointpost.model.problem import Problem
 from pointpost.model.truth import broken_rule, constraint_test, support_test
 from pointpost.model.variables import Values
@@ -194,17 +191,3 @@ def reused_data(problem: Problem) -> list[str]:
     observed = set(graph_inputs([model.rvs_to_values[rv] for rv in model.observed_RVs]))
     used = set(graph.ancestors([v for rv in model.basic_RVs for v in rv.owner.inputs]))
     return [v.name for v in model.data_vars if v in observed & used]
-
-
-def model_hash(problem: Problem) -> str | None:
-    """Of the model's graph and every number in it. None if it holds a user's own code."""
-    model = problem.model
-    outputs = [*model.basic_RVs, *model.potentials, *model.deterministics]
-    shared = [v for v in graph_inputs(outputs) if isinstance(v, SharedVariable)]
-    if (graph := fingerprint(shared, outputs)) is None:
-        return None
-    digest = sha256(graph.encode())
-    for variable in shared:
-        if isinstance(value := variable.get_value(borrow=True), np.ndarray):
-            digest.update(value.tobytes())
-    return digest.hexdigest()

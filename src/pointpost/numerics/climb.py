@@ -20,6 +20,9 @@ _CALM = 1e-7
 # The longest first try along a coordinate that is a logarithm. Longer ones land on plateaus.
 _LOG_STRIDE = 4.0
 
+# A climb goes on while this many times the gain of its last five steps would reach its rival.
+_PATIENCE = 200
+
 
 class End(Enum):
     REGULAR = auto()
@@ -60,10 +63,12 @@ def climb(
     axes: Array | None = None,
     iterations: int = 300,
     valley: bool = False,
+    rival: float = -np.inf,
 ) -> Climb:
     """`axes` from a nearby maximum save work. `logarithmic` marks log and logit coordinates.
 
-    `valley` adds short quasi-Newton steps, which follow a curved valley best.
+    `valley` adds short quasi-Newton steps, which follow a curved valley best. The climb gives up
+    where it is too slow ever to come near the height `rival`.
     """
     size = len(start)
     spot = _usable(objective, start)
@@ -80,10 +85,13 @@ def climb(
         spot = _shortcut(objective, spot, axes)
 
     calm = returns = 0
-
+    stiffness, heights = stiffness_of(axes), []
     for _ in range(iterations):
-        curvature = measure(objective, *spot, axes)
-        axes, noise = curvature.axes, curvature.noise.value
+        curvature = measure(objective, spot, axes, stiffness)
+        axes, stiffness, noise = curvature.axes, curvature.stiffness, curvature.noise.value
+        heights.append(spot.value)
+        if len(heights) > 5 and rival - spot.value > _PATIENCE * (spot.value - heights[-6]) + 10:
+            break
         if returns < 5 and (nearer := _undo_wandering(objective, spot, curvature, start)):
             spot, returns = nearer, returns + 1
             continue
@@ -105,7 +113,7 @@ def climb(
             if calm > (5 if size <= MANY else 1):
                 return Climb(*spot, axes, End.LEVEL, noise)
             continue
-        higher = _advance(objective, spot, axes, slope, logarithmic)
+        higher = _advance(objective, spot, curvature, slope, logarithmic)
         if higher.value <= spot.value + noise / 4:
             calm += 1
             if calm > 5:
@@ -162,7 +170,7 @@ def _undo_wandering(
     flat = curvature.axes[:, ~curvature.resolved]
     if not flat.size:
         return None
-    stiffness = stiffness_of(curvature.axes)
+    stiffness = curvature.stiffness
     away = stiffness * (spot.point - start)
     back = flat @ np.linalg.lstsq(stiffness[:, None] * flat, away)[0]
     if np.linalg.norm(away) < 100 + 10 * np.linalg.norm(away - stiffness * back):
@@ -172,8 +180,9 @@ def _undo_wandering(
 
 
 def _advance(
-    objective: Objective, spot: Spot, axes: Array, slope: Array, logarithmic: np.ndarray
+    objective: Objective, spot: Spot, curvature: Curvature, slope: Array, logarithmic: np.ndarray
 ) -> Spot:
+    axes = curvature.axes
     move = axes @ slope
     length = _stride(move, logarithmic)
     trial = look(objective, spot.point + length * move)
@@ -187,7 +196,7 @@ def _advance(
         return trial
 
     # Damp the directions that are long beside each coordinate's own conditional sd.
-    _, spans, turns = np.linalg.svd(np.nan_to_num(stiffness_of(axes)[:, None] * axes))
+    _, spans, turns = np.linalg.svd(np.nan_to_num(curvature.stiffness[:, None] * axes))
     dampings = np.geomspace(spans.max() ** -2, 1 / np.clip(spans.min() ** 2, 1e-3, 1), 6)
     damped = ((turns @ slope) / (1 + np.outer(dampings, spans**2))) @ turns @ axes.T
     moves = np.concatenate([length * move * [[0.5], [0.2]], damped])

@@ -24,7 +24,11 @@ _FIRST_ITERATIONS = 10
 
 @np.errstate(all="ignore")
 def ascend(
-    land: Landscape, start: Array, axes: Array | None = None, cornered: bool = False
+    land: Landscape,
+    start: Array,
+    axes: Array | None = None,
+    cornered: bool = False,
+    rival: float = -np.inf,
 ) -> Climb:
     """Like `climb`, for an objective that may have kinks and walls.
 
@@ -36,7 +40,7 @@ def ascend(
     if end.end is End.EXHAUSTED:
         if corner := _corner(land, Spot(end.point, end.value, end.gradient)):
             return corner
-        end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True)
+        end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True, rival=rival)
     if end.end is End.REGULAR:
         return end
     return _corner(land, Spot(end.point, end.value, end.gradient)) or end

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointpost.numerics.objective import Array, Objective
+from pointpost.numerics.objective import Array, Objective, Spot
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -33,9 +33,11 @@ class Curvature:
     """`falls` is minus the second derivative along each of the conjugate `axes`.
 
     It is 1 or -1 where the curvature is `resolved` from its error, and smaller elsewhere.
+    `stiffness` is that of the axes.
     """
 
     axes: Array
+    stiffness: Array
     falls: Array
     resolved: np.ndarray
     error: float
@@ -64,10 +66,9 @@ def _rounding_noise(
     return Noise(float(np.abs(unexplained).max()) + 4 * EPSILON * abs(value), changes)
 
 
-def measure(
-    objective: Objective, x: Array, value: float, gradient: Array, axes: Array
-) -> Curvature:
-    sizes, before = np.fmax(np.abs(x), np.fmin(1 / stiffness_of(axes), 1)), axes
+def measure(objective: Objective, spot: Spot, axes: Array, stiffness: Array) -> Curvature:
+    x, value, gradient = spot
+    sizes, before = np.fmax(np.abs(x), np.fmin(1 / stiffness, 1)), (axes, stiffness)
     noise = _rounding_noise(objective, x, value, gradient, sizes)
     slope_noise = noise.along(axes) + EPSILON * np.abs(gradient) @ np.abs(axes)
     falls, errors = _differences(objective, x, gradient, axes, slope_noise, sizes)
@@ -96,10 +97,11 @@ def measure(
     longest = 1e20 / np.max(np.abs(axes) / np.maximum(np.abs(x), 1)[:, None], axis=0)
     resolved &= lengths <= longest
     lengths = np.minimum(lengths, longest)
-    if not np.isfinite(stiffness_of(axes * lengths)).all():
-        return Curvature(before, np.zeros(len(x)), np.zeros(len(x), bool), np.inf, noise)
+    axes = axes * lengths
+    if not np.isfinite(stiffness := stiffness_of(axes)).all():
+        return Curvature(*before, np.zeros(len(x)), np.zeros(len(x), bool), np.inf, noise)
     error = float(np.max(doubts * lengths**2))
-    return Curvature(axes * lengths, strengths * lengths**2, resolved, error, noise)
+    return Curvature(axes, stiffness, strengths * lengths**2, resolved, error, noise)
 
 
 def _differences(

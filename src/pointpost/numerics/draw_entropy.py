@@ -4,7 +4,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import digamma, ndtr, ndtri
 
-from .objective import Array
+from pointpost.numerics.objective import Array
 
 # Each spacing spans this many draws: enough to pass over a sampler's repeats.
 _SPAN = 8

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import PointpostError
-from .objective import Array
+from pointpost.errors import PointpostError
+from pointpost.numerics.objective import Array
 
 BIT = np.log(2)
 # Single precision sums to one only this closely.

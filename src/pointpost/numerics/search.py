@@ -66,15 +66,16 @@ class _Search:
         )
 
     def climb(self, start: Array, axes: Array | None = None) -> bool:
-        """Whether the end is at a height not seen before."""
-        end = ascend(self._land, start, axes)
+        """Whether the end is at a height not seen before. A plateau far below is no news."""
+        rival = max((end.value for end in self._ends if _is_regular(end)), default=-np.inf)
+        end = ascend(self._land, start, axes, rival=rival)
         if is_unbounded(self._land, end):
             self._spikes.append(end)
             return len(self._spikes) == 1
         fresh = not any(_tied(end, other, 1e-3) for other in self._ends)
         if end.value > -np.inf or not self._ends:
             self._ends.append(end)
-        return fresh and end.value > -np.inf
+        return fresh and end.value > (-np.inf if _is_regular(end) else rival - 10)
 
     def looks_unimodal(self, starts: Sequence[Array]) -> bool:
         best = self._best
@@ -167,6 +168,8 @@ class _Search:
             # Starts that all end at one height are weak grounds for many more dear ones.
             cheap = self._spent < limit - _HARD * (0.9 if heights == 1 else 0.5)
             wanted = 10 + 6 * heights if cheap else 3 * heights
+            if self._is_dominant():
+                wanted = min(wanted, 40)
             if count >= min(wanted, _MOST_STARTS) or (self._spent > limit and count >= 2):
                 break
         for _ in range(10 if self._ends and heights > 1 else 0):
@@ -177,6 +180,11 @@ class _Search:
             self.climb(higher.point)
             if self._best is best:
                 break
+
+    def _is_dominant(self) -> bool:
+        """Whether over a third of the climbs end at the best height, as they do not if rugged."""
+        best = self._best
+        return 3 * sum(_tied(end, best, 1e-3) for end in self._ends) > len(self._ends)
 
     def _starts(self, given: Sequence[Array]) -> Iterator[Array]:
         yield from given

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .charts import Figure
-from .content import Remark, Rows
-from .page import _TEMPLATES
+from pointpost.render.charts import Figure
+from pointpost.render.content import Remark, Rows
+from pointpost.render.page import _TEMPLATES
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from arviz_plots import plot_dist, plot_forest, visuals
 from matplotlib.figure import Figure as Canvas
 from numpy.typing import NDArray
 
-from .charts import Points, Series
-from .mpl import add_legend, house_style, literal, marker_style
-from .style import STYLES
+from pointpost.render.charts import Points, Series
+from pointpost.render.mpl import add_legend, house_style, literal, marker_style
+from pointpost.render.style import STYLES
 
 # The MAP is drawn over the MLE, which must still show where they coincide.
 MARKER_AREAS = {"mle": 110, "map": 24}

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .charts import Forest, Panel
-from .numbers import rounded
+from pointpost.render.charts import Forest, Panel
+from pointpost.render.numbers import rounded
 
 MARGIN = 0.05
 

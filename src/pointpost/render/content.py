@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .charts import Figure
+from pointpost.render.charts import Figure
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from .content import Rows
-from .numbers import MISSING
-from .text import padded
+from pointpost.render.content import Rows
+from pointpost.render.numbers import MISSING
+from pointpost.render.text import padded
 
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}

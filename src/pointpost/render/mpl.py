@@ -15,9 +15,20 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from .axes import floats, forest_axis, panel_axes
-from .charts import Band, Chart, Estimates, Figure, Forest, Line, Mark, Panel, Points, Rule
-from .style import STYLES, legend_entries
+from pointpost.render.axes import floats, forest_axis, panel_axes
+from pointpost.render.charts import (
+    Band,
+    Chart,
+    Estimates,
+    Figure,
+    Forest,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+)
+from pointpost.render.style import STYLES, legend_entries
 
 # matplotlib tries only the fonts that it is given, and its own has no Chinese, Japanese or Korean.
 CJK_FONTS = (

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from . import svg
-from .axes import panel_axes
-from .charts import Chart, Figure, Forest, Mark, Panel
-from .content import Chapter, Remark, Rows
-from .numbers import counted, rounded
-from .style import STYLES, legend_entries
+from pointpost.render import svg
+from pointpost.render.axes import panel_axes
+from pointpost.render.charts import Chart, Figure, Forest, Mark, Panel
+from pointpost.render.content import Chapter, Remark, Rows
+from pointpost.render.numbers import counted, rounded
+from pointpost.render.style import STYLES, legend_entries
 
 
 def page(chapters: Sequence[Chapter], title: str | None = None) -> str:

@@ -6,7 +6,7 @@ The hues are Okabe and Ito's, which stay apart under the common kinds of colour 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .charts import Mark
+from pointpost.render.charts import Mark
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike, NDArray
 
-from .axes import floats, forest_axis, panel_axes
-from .charts import Band, Estimates, Forest, Line, Mark, Panel, Points, Rule
-from .style import STYLES
+from pointpost.render.axes import floats, forest_axis, panel_axes
+from pointpost.render.charts import Band, Estimates, Forest, Line, Mark, Panel, Points, Rule
+from pointpost.render.style import STYLES
 
 WIDTH, HEIGHT = 340, 200
 TOP, RIGHT, BOTTOM = 6, 12, 22

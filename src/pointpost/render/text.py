@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from .content import Remark, Rows
+from pointpost.render.content import Remark, Rows
 
 # Trouble is capitalised, so that it shows without colour.
 PREFIXES = {"error": "ERROR: ", "warning": "WARNING: ", "info": ""}

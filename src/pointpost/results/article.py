@@ -5,13 +5,13 @@ from numbers import Integral, Real
 
 import pandas as pd
 
-from ..errors import PointpostError
-from ..render.article import Block, Link, article_page
-from ..render.charts import Chart, Forest
-from ..render.content import Rows
-from ..render.numbers import rounded
-from .base import PAGE_ROWS, Result, _deliver
-from .files import PathLike
+from pointpost.errors import PointpostError
+from pointpost.render.article import Block, Link, article_page
+from pointpost.render.charts import Chart, Forest
+from pointpost.render.content import Rows
+from pointpost.render.numbers import rounded
+from pointpost.results.base import PAGE_ROWS, Result
+from pointpost.results.files import PathLike, deliver
 
 __all__ = ["Link", "article"]
 
@@ -31,7 +31,7 @@ def article(
     """
     software = [block.provenance.software() for block in blocks if isinstance(block, Result)]
     parts = [part for block in blocks for part in _parts(block)]
-    return _deliver(article_page(title, parts, list(dict.fromkeys(software))), path)
+    return deliver(article_page(title, parts, list(dict.fromkeys(software))), path)
 
 
 def _parts(block: object) -> Iterator[Block]:

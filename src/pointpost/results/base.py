@@ -5,8 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from itertools import product
-from math import prod
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,17 +13,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import PointpostError
-from ..render import exports, text
-from ..render.charts import Figure
-from ..render.content import Chapter, Remark, Rows, Section
-from . import storage
-from .columns import STATUS_MEANINGS, STATUS_WORDS, Column
-from .files import PathLike, write_atomically
-from .findings import Finding
-from .layout import Layout
-from .lazy import Lazy
-from .provenance import Provenance
+from pointpost.errors import PointpostError
+from pointpost.render import exports, text
+from pointpost.render.charts import Figure
+from pointpost.render.content import Chapter, Remark, Rows, Section
+from pointpost.results import storage
+from pointpost.results.columns import Column
+from pointpost.results.files import PathLike, deliver
+from pointpost.results.findings import Finding
+from pointpost.results.layout import Layout
+from pointpost.results.lazy import Lazy
+from pointpost.results.provenance import Provenance
+from pointpost.results.rounded import rounded_rows
 
 type Arrays = Mapping[str, NDArray[Any] | Callable[[], NDArray[Any]]]
 
@@ -37,33 +36,8 @@ class Result(ABC):
     """A table with findings, figures and a record of how it was made.
 
     A subclass lives in the module of this package that its `kind` names, which is how `load`
-    finds it. It declares its columns, its headline and its figures::
-
-        class PriorPath(Result):
-            kind = "prior_path"
-            title = "Prior path"
-            columns = (
-                Column("map", "MAP", "tight", scale="sd"),
-                Column("mean", "mean", "monte_carlo", error="mcse_mean"),
-                Column("sd", "sd", "monte_carlo", error="mcse_sd"),
-            )
-
-            def headline(self):
-                return ["The prior moves theta by 0.4 sd."]
-
-            def figures(self):
-                powers, modes = self.levels["power"], self.grid("map")
-                panels = [
-                    Panel(label, [Line("map", powers, modes[:, i])], x_label="power")
-                    for i, label in enumerate(self.labels[:12])
-                ]
-                return [Chart("The MAP as the prior gains weight", "How to read it.", panels)]
-
-        PriorPath(layout=layout, levels={"power": powers}, table={...}, findings=[...],
-                  provenance=provenance)
-
-    `methods`, `diagnostics`, `importance` and `facts` are optional. A subclass has no state but
-    the constructor's arguments, which are what is saved and pickled.
+    finds it. It declares its columns, its headline and its figures, as `PriorPath` shows. It has
+    no state but the constructor's arguments, which are what is saved and pickled.
 
     Parameters
     ----------
@@ -208,41 +182,8 @@ class Result(ABC):
     # Displays.
 
     def rows(self, most: int | None = None, brief: bool = False) -> Rows:
-        """The rounded table that every display draws on, cut to about `most` rows."""
-        keys = list(product(*self.row_levels.values()))
-        kept = np.arange(len(keys))
-        notes = []
-        if most is not None and len(keys) > most and self.layout:
-            n_labels = max(most // prod(map(len, self.levels.values())), 1)
-            kept = kept[np.isin(kept % len(self.labels), self.foremost(n_labels))]
-        if len(kept) < len(keys):
-            notes.append(f"Showing {len(kept):,} of {len(keys):,} rows: summary() has them all.")
-
-        def read(name: str) -> NDArray[Any]:
-            return self.column(name)[kept]
-
-        shown = [c for c in self.columns if c.show == "always" or (c.show == "page" and not brief)]
-        if brief:
-            shown = [c for c in shown if c.kind != "status" or (read(c.name) != "ok").any()]
-        else:
-            seen = {status for c in shown if c.kind == "status" for status in read(c.name)}
-            notes += [
-                f"{STATUS_WORDS[status].capitalize()}: {meaning}."
-                for status, meaning in STATUS_MEANINGS.items()
-                if status in seen - {"ok"}
-            ]
-        body = zip(*(column.cells(read) for column in shown), strict=True)
-        return Rows(
-            header=[*self.row_levels, *map(self.heading, shown)],
-            cells=[
-                [*(f"{k:.6g}" if isinstance(k, float) else str(k) for k in keys[i]), *cells]
-                for i, cells in zip(kept, body, strict=True)
-            ],
-            numeric=[not isinstance(next(iter(v), ""), str) for v in self.row_levels.values()]
-            + [column.kind == "number" for column in shown],
-            n_keys=len(self.row_levels),
-            note=" ".join(notes),
-        )
+        """The rounded table, cut to about `most` rows."""
+        return rounded_rows(self, most, brief)
 
     def heading(self, column: Column) -> str:
         """A column's title, with the width of the intervals in place of `{ci}`."""
@@ -272,13 +213,13 @@ class Result(ABC):
         return text.display(self.rows(TERMINAL_ROWS, brief=True), self.preface(), self.remarks())
 
     def _repr_html_(self) -> str:
-        from ..render.page import notebook
+        from pointpost.render.page import notebook
 
         return notebook(self.rows(TERMINAL_ROWS, brief=True), self.preface(), self.remarks())
 
     def plot(self, figure: int = 0) -> Any:
         """Draw one of the page's figures, the main one by default, as a matplotlib Figure."""
-        from ..render.mpl import draw
+        from pointpost.render.mpl import draw
 
         figures = self.figures()
         if figure not in range(len(figures)):
@@ -293,7 +234,7 @@ class Result(ABC):
         return write_page([self], path, title)
 
     def to_csv(self, path: PathLike | None = None) -> str:
-        return _deliver(exports.to_csv(self.summary()), path)
+        return deliver(exports.to_csv(self.summary()), path)
 
     def to_json(self, path: PathLike | None = None) -> str:
         document = {
@@ -303,13 +244,13 @@ class Result(ABC):
             "findings": [asdict(finding) for finding in self.findings],
             "provenance": asdict(self.provenance),
         }
-        return _deliver(json.dumps(document, indent=1, ensure_ascii=False) + "\n", path)
+        return deliver(json.dumps(document, indent=1, ensure_ascii=False) + "\n", path)
 
     def to_markdown(self, path: PathLike | None = None) -> str:
-        return _deliver(exports.to_markdown(self.rows()), path)
+        return deliver(exports.to_markdown(self.rows()), path)
 
     def to_latex(self, path: PathLike | None = None) -> str:
-        return _deliver(exports.to_latex(self.rows()), path)
+        return deliver(exports.to_latex(self.rows()), path)
 
     def save(self, path: PathLike) -> Path:
         """Write one netCDF file, which `pointpost.load`, xarray and ArviZ all open."""
@@ -323,20 +264,6 @@ class Result(ABC):
 
 
 def write_page(results: Sequence[Result], path: PathLike | None, title: str | None) -> str:
-    from ..render.page import page
+    from pointpost.render.page import page
 
-    return _deliver(page([result.chapter() for result in results], title), path)
-
-
-def _deliver(content: str, path: PathLike | None) -> str:
-    if path is None:
-        return content
-    write_atomically(path, content)
-    return _Written(content)
-
-
-class _Written(str):
-    """Text that is now in a file. A notebook does not echo it."""
-
-    def _ipython_display_(self) -> None:
-        return None
+    return deliver(page([result.chapter() for result in results], title), path)

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..numerics.status import Status
-from ..render.numbers import MISSING, rounded
+from pointpost.numerics.status import Status
+from pointpost.render.numbers import MISSING, rounded
 
 STATUS_WORDS: dict[str, str] = {
     Status.OK: "ok",

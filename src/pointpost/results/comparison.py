@@ -9,18 +9,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..errors import PointpostError, unknown_name
-from ..numerics.status import NO_ESTIMATE, Status
-from ..render.charts import Figure
-from ..render.content import Section
-from . import comparison_figures, comparison_text, entry_figures
-from .base import Arrays, Result
-from .columns import Column
-from .findings import Finding
-from .fit import Fit
-from .layout import Layout
-from .lazy import Lazy
-from .provenance import Provenance
+from pointpost.errors import PointpostError, unknown_name
+from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.render.charts import Figure
+from pointpost.render.content import Section
+from pointpost.results import comparison_figures, comparison_text, entry_figures
+from pointpost.results.base import Arrays, Result
+from pointpost.results.columns import Column
+from pointpost.results.findings import Finding
+from pointpost.results.fit import Fit
+from pointpost.results.layout import Layout
+from pointpost.results.lazy import Lazy
+from pointpost.results.provenance import Provenance
 
 INFORMATION = ("prior_entropy", "posterior_entropy", "kl", "reason")
 
@@ -70,13 +70,12 @@ class Comparison(Result):
         table: Arrays,
         mle: Fit,
         map: Fit,
-        idata: xr.DataTree,
         findings: Iterable[Finding],
         provenance: Provenance,
         deferred: Mapping[str, Callable[[], Any]],
     ) -> Self:
-        """`deferred` makes "information" and further groups of `idata` when they are needed."""
-        groups = {name: node.to_dataset for name, node in idata.children.items()} | dict(deferred)
+        """`deferred` makes "information" and the groups of `idata` when they are needed."""
+        groups = dict(deferred)
         arrays = {}
         if "information" in groups:
             frame = cache(groups.pop("information"))
@@ -177,7 +176,7 @@ class Comparison(Result):
             return super().plot(figure)
         if figure not in ("forest", "density"):
             raise unknown_name(figure, ["forest", "density"], "plot")
-        from ..render.arviz_views import draw
+        from pointpost.render.arviz_views import draw
 
         moving = [i for i in self.foremost(len(self.labels)) if self.column("sd")[i] > 0]
         shown = sorted(moving[: entry_figures.MOST_PANELS])

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..numerics.status import Status
-from ..render.axes import Axis
-from ..render.charts import (
+from pointpost.numerics.status import Status
+from pointpost.render.axes import Axis
+from pointpost.render.charts import (
     Band,
     Chart,
     Estimates,
@@ -20,10 +20,10 @@ from ..render.charts import (
     Points,
     Series,
 )
-from ..render.density import relative_density
-from ..render.numbers import rounded
-from .columns import STATUS_WORDS
-from .entry_figures import (
+from pointpost.render.density import relative_density
+from pointpost.render.numbers import rounded
+from pointpost.results.columns import STATUS_WORDS
+from pointpost.results.entry_figures import (
     CURVE_POINTS,
     MOST_ROWS,
     effect_forests,
@@ -31,10 +31,10 @@ from .entry_figures import (
     left_out,
     relative_profile,
 )
-from .fit_page import curve_label, interval_label
+from pointpost.results.fit_page import curve_label, interval_label
 
 if TYPE_CHECKING:
-    from .comparison import Comparison
+    from pointpost.results.comparison import Comparison
 
 POINTS: tuple[Series, Series] = ("mle", "map")
 # Further out than this many posterior sds, a point would squash the rest of a figure.

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from ..numerics.status import Status
-from ..render.content import Rows, Section
-from ..render.numbers import counted, rounded
-from . import fit_page
-from .findings import Finding, name_list
+from pointpost.numerics.status import Status
+from pointpost.render.content import Rows, Section
+from pointpost.render.numbers import counted, rounded
+from pointpost.results import fit_page
+from pointpost.results.findings import Finding, name_list
 
 if TYPE_CHECKING:
-    from .comparison import Comparison
+    from pointpost.results.comparison import Comparison
 
 SAMPLER_TROUBLE = {
     "divergences": "some draws diverged",

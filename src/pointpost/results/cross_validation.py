@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..numerics.information import BIT
-from ..render.charts import Chart, Estimates, Figure, Forest, Mark, Panel, Points, Rule
-from ..render.content import Rows, Section
-from ..render.numbers import counted, rounded
-from . import paths
-from .base import Result
-from .columns import STATUS_WORDS, Column
-from .findings import Finding
-from .prediction import ESTIMATORS
-from .provenance import Provenance
+from pointpost.numerics.information import BIT
+from pointpost.render.charts import Chart, Estimates, Figure, Forest, Mark, Panel, Points, Rule
+from pointpost.render.content import Rows, Section
+from pointpost.render.numbers import counted, rounded
+from pointpost.results import paths
+from pointpost.results.base import Result
+from pointpost.results.columns import STATUS_WORDS, Column
+from pointpost.results.findings import Finding
+from pointpost.results.prediction import ESTIMATORS
+from pointpost.results.provenance import Provenance
 
 NAMES = {"mle": "MLE", "map": "MAP", "posterior": "posterior"}
 PAIRS = ((2, 0), (2, 1), (1, 0))

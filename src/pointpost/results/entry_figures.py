@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..render.charts import Estimates, Forest, Line, Mark, Points, Series
-from .layout import Layout
+from pointpost.render.charts import Estimates, Forest, Line, Mark, Points, Series
+from pointpost.results.layout import Layout
 
 if TYPE_CHECKING:
-    from .fit import Fit
+    from pointpost.results.fit import Fit
 
 MOST_PANELS = 24
 MOST_ROWS = 40

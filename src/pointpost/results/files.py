@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import PointpostError
+from pointpost.errors import PointpostError
 
 type PathLike = str | os.PathLike[str]
 
@@ -26,3 +26,18 @@ def write_atomically(path: PathLike, content: str | bytes | memoryview) -> Path:
             shutil.copymode(target, draft)
         draft.replace(target)
     return Path(path)
+
+
+def deliver(content: str, path: PathLike | None) -> str:
+    """Return the text, and write it if there is a path."""
+    if path is None:
+        return content
+    write_atomically(path, content)
+    return _Written(content)
+
+
+class _Written(str):
+    """Text that is now in a file. A notebook does not echo it."""
+
+    def _ipython_display_(self) -> None:
+        return None

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import unknown_name
-from ..numerics.status import Status
-from ..render.charts import Figure
-from . import entry_figures, fit_page
-from .base import Arrays, Result
-from .columns import Column
-from .findings import Finding
-from .layout import Layout
-from .provenance import Provenance
+from pointpost.errors import unknown_name
+from pointpost.numerics.status import Status
+from pointpost.render.charts import Figure
+from pointpost.results import entry_figures, fit_page
+from pointpost.results.base import Arrays, Result
+from pointpost.results.columns import Column
+from pointpost.results.findings import Finding
+from pointpost.results.layout import Layout
+from pointpost.results.provenance import Provenance
 
 type Profiler = Callable[[str], tuple[NDArray[Any], NDArray[Any]]]
 

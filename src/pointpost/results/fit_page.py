@@ -4,17 +4,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..numerics.status import NO_ESTIMATE, Status
-from ..render.axes import Axis
-from ..render.charts import Chart, Estimates, Figure, Line, Mark, Panel
-from ..render.numbers import counted, rounded
-from ..render.style import STYLES
-from .columns import STATUS_MEANINGS, STATUS_WORDS
-from .entry_figures import effect_forests, interval_marks, left_out, relative_profile
-from .findings import name_list
+from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.render.axes import Axis
+from pointpost.render.charts import Chart, Estimates, Figure, Line, Mark, Panel
+from pointpost.render.numbers import counted, rounded
+from pointpost.render.style import STYLES
+from pointpost.results.columns import STATUS_MEANINGS, STATUS_WORDS
+from pointpost.results.entry_figures import (
+    effect_forests,
+    interval_marks,
+    left_out,
+    relative_profile,
+)
+from pointpost.results.findings import name_list
 
 if TYPE_CHECKING:
-    from .fit import Fit
+    from pointpost.results.fit import Fit
 
 OBJECTIVES = {"mle": "likelihood", "map": "posterior density"}
 INTERVALS = {"profile": "profile", "wald": "Wald"}

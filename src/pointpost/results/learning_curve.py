@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..numerics.status import NO_ESTIMATE, Status
-from ..render.charts import Chart, Figure, Mark, Panel, Rule
-from ..render.numbers import counted, rounded
-from . import paths
-from .base import Result
-from .columns import Column
-from .entry_figures import left_out
-from .findings import Finding, name_list
-from .layout import Layout
+from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.render.charts import Chart, Figure, Mark, Panel, Rule
+from pointpost.render.numbers import counted, rounded
+from pointpost.results import paths
+from pointpost.results.base import Result
+from pointpost.results.columns import Column
+from pointpost.results.entry_figures import left_out
+from pointpost.results.findings import Finding, name_list
+from pointpost.results.layout import Layout
 
 
 def sizes_text(sizes: ArrayLike, chosen: ArrayLike) -> str:

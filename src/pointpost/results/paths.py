@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ..render.axes import Axis
-from ..render.charts import Band, Line, Mark, Points, Series
-from ..render.numbers import counted
-from .columns import Column
-from .provenance import Provenance
+from pointpost.render.axes import Axis
+from pointpost.render.charts import Band, Line, Mark, Points, Series
+from pointpost.render.numbers import counted
+from pointpost.results.columns import Column
+from pointpost.results.provenance import Provenance
 
 MOST_PANELS = 12
 

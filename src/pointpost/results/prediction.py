@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..render.axes import Axis
-from ..render.charts import (
+from pointpost.render.axes import Axis
+from pointpost.render.charts import (
     Band,
     Chart,
     Estimates,
@@ -16,12 +16,12 @@ from ..render.charts import (
     Points,
     Series,
 )
-from ..render.numbers import counted, rounded
-from . import paths
-from .base import Result
-from .columns import Column
-from .entry_figures import MOST_ROWS, left_out
-from .layout import Layout
+from pointpost.render.numbers import counted, rounded
+from pointpost.results import paths
+from pointpost.results.base import Result
+from pointpost.results.columns import Column
+from pointpost.results.entry_figures import MOST_ROWS, left_out
+from pointpost.results.layout import Layout
 
 ESTIMATORS: tuple[Series, ...] = ("mle", "map", "posterior")
 TITLES = {"mle": "Plug-in MLE", "map": "Plug-in MAP", "posterior": "Posterior predictive"}

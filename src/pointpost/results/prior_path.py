@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..numerics.status import NO_ESTIMATE, Status
-from ..render.charts import Chart, Figure, Panel, Rule
-from ..render.content import Rows, Section
-from ..render.numbers import counted, rounded
-from . import paths
-from .base import Result
-from .columns import STATUS_WORDS
-from .entry_figures import MOST_ROWS, left_out
-from .findings import name_list
-from .layout import Layout
+from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.render.charts import Chart, Figure, Panel, Rule
+from pointpost.render.content import Rows, Section
+from pointpost.render.numbers import counted, rounded
+from pointpost.results import paths
+from pointpost.results.base import Result
+from pointpost.results.columns import STATUS_WORDS
+from pointpost.results.entry_figures import MOST_ROWS, left_out
+from pointpost.results.findings import name_list
+from pointpost.results.layout import Layout
 
 
 class PriorPath(Result):

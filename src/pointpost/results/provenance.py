@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ..render.content import Rows, Section
-from ..render.numbers import counted, percent
-from .findings import name_list
+from pointpost.render.content import Rows, Section
+from pointpost.render.numbers import counted, percent
+from pointpost.results.findings import name_list
 
 
 @dataclass(frozen=True)

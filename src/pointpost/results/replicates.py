@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..numerics.status import Status
-from .columns import STATUS_MEANINGS
+from pointpost.numerics.status import Status
+from pointpost.results.columns import STATUS_MEANINGS
 
 type Records = dict[str, NDArray[Any]]
 

@@ -1,8 +1,8 @@
 """Several results on one page."""
 
-from ..errors import PointpostError
-from .base import Result, write_page
-from .files import PathLike
+from pointpost.errors import PointpostError
+from pointpost.results.base import Result, write_page
+from pointpost.results.files import PathLike
 
 
 def report(*results: Result, path: PathLike | None = None, title: str | None = None) -> str:

@@ -17,14 +17,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..errors import PointpostError
-from .files import PathLike, write_atomically
-from .findings import Finding
-from .layout import Layout
-from .provenance import Provenance, VariableRole
+from pointpost.errors import PointpostError
+from pointpost.results.files import PathLike, write_atomically
+from pointpost.results.findings import Finding
+from pointpost.results.layout import Layout
+from pointpost.results.provenance import Provenance, VariableRole
 
 if TYPE_CHECKING:
-    from .base import Result
+    from pointpost.results.base import Result
 
 FORMAT_VERSION = 1
 KINDS: dict[str, type["Result"]] = {}

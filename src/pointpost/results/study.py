@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import PointpostError
-from ..numerics import performance
-from ..render.charts import Figure
-from ..render.content import Section
-from . import study_figures, study_text
-from .base import Result
-from .columns import Column
-from .layout import Layout
-from .provenance import Provenance
-from .replicates import STATUSES, USABLE, Records, ranked_draws
+from pointpost.errors import PointpostError
+from pointpost.numerics import performance
+from pointpost.render.charts import Figure
+from pointpost.render.content import Section
+from pointpost.results import study_figures, study_text
+from pointpost.results.base import Result
+from pointpost.results.columns import Column
+from pointpost.results.layout import Layout
+from pointpost.results.provenance import Provenance
+from pointpost.results.replicates import STATUSES, USABLE, Records, ranked_draws
 
 _error = partial(Column, show="page")
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr
 
-from ..numerics.performance import rank_histogram
-from ..render.charts import Band, Chart, Estimates, Figure, Forest, Line, Mark, Panel, Rule
-from .entry_figures import left_out
-from .study_text import NAMES
+from pointpost.numerics.performance import rank_histogram
+from pointpost.render.charts import Band, Chart, Estimates, Figure, Forest, Line, Mark, Panel, Rule
+from pointpost.results.entry_figures import left_out
+from pointpost.results.study_text import NAMES
 
 if TYPE_CHECKING:
-    from .study import Study
+    from pointpost.results.study import Study
 
 MOST_PANELS, MOST_ROWS = 12, 24
 _CHOSEN = "parameters first, and those with findings"

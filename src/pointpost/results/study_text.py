@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import bdtr, ndtri
 
-from ..numerics.performance import mean_and_error
-from ..render.content import Rows, Section
-from ..render.numbers import counted, rounded
-from .comparison_text import CREDIBLE_KINDS
-from .findings import name_list
-from .replicates import MEANINGS, MOST_DIVERGENT, MOST_R_HAT
+from pointpost.numerics.performance import mean_and_error
+from pointpost.render.content import Rows, Section
+from pointpost.render.numbers import counted, rounded
+from pointpost.results.comparison_text import CREDIBLE_KINDS
+from pointpost.results.findings import name_list
+from pointpost.results.replicates import MEANINGS, MOST_DIVERGENT, MOST_R_HAT
 
 if TYPE_CHECKING:
-    from .study import Study
+    from pointpost.results.study import Study
 
 NAMES = {"mle": "MLE", "map": "MAP", "posterior": "posterior mean"}
 TRUTHS = {
