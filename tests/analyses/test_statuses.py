@@ -65,6 +65,25 @@ def test_a_curved_ridge_leaves_its_product_identified():
     assert row.upper == pytest.approx(row.estimate + 1.959964 * row.se, rel=1e-5)
 
 
+def test_a_ridge_does_not_turn_one_edge_into_infinities():
+    # Only each product of a global and a local scale is fixed, as under a horseshoe prior.
+    y, group = np.array([3.0, -2.5, 0.1, -0.2, 0.3, 0.1]), np.repeat([0, 1, 2], 2)
+    with pm.Model():
+        scale = pm.Deterministic("scale", pm.HalfCauchy("tau", 1) * pm.HalfCauchy("l", 1, shape=3))
+        pm.Normal("y", 0, pt.sqrt(1 + scale[group] ** 2), observed=y)
+        table = pp.fit_mle().summary()
+    assert list(table.status) == ["unidentified"] * 4 + ["ok", "boundary", "boundary"]
+    assert_allclose(table.estimate[4:], [np.sqrt(np.mean(y[:2] ** 2) - 1), 0, 0], rtol=1e-6)
+
+
+def test_a_slow_approach_to_zero_is_an_edge():
+    with pm.Model():
+        pm.Poisson("y", pm.HalfNormal("root") ** 20, observed=np.zeros(5))
+        row = pp.fit_mle().summary().loc["root"]
+    assert (row.status, row.estimate) == ("boundary", 0)
+    assert row.upper == pytest.approx((DROP / 5) ** (1 / 20), rel=1e-5)
+
+
 def test_ordered_means_that_the_data_reverse_are_pooled():
     group = np.repeat([0, 1, 2], 8)
     y = np.random.default_rng(0).normal(np.array([1, 3, 2.0])[group], 0.5)

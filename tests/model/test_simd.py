@@ -20,7 +20,9 @@ SIZES = np.r_[
     ("ours", "theirs"),
     [
         (simd.exp, np.exp),
+        (simd.expm1, np.expm1),
         (simd.log, np.log),
+        (simd.log1mexp, lambda x: np.where(x > -1, np.log(-np.expm1(x)), np.log1p(-np.exp(x)))),
         (simd.log1p, np.log1p),
         (simd.softplus, lambda x: np.logaddexp(0, x)),
         (simd.sigmoid, lambda x: np.exp(special.log_expit(np.longdouble(x))).astype(float)),
@@ -31,6 +33,46 @@ def test_a_function_matches_the_c_library_to_the_last_places(ours, theirs):
     with np.errstate(all="ignore"):
         found = numba.vectorize(lambda value: ours(value))(x)
         np.testing.assert_allclose(found, theirs(x), rtol=1e-15, atol=1e-323)
+
+
+def test_powers_match_the_c_library_at_every_special_value():
+    sizes = np.r_[0, 1e-300, 0.3, 0.5, 1, 2, 2.5, 3, 40, 1e18, np.inf, np.nan]
+    x, y = np.meshgrid(np.r_[sizes, -sizes], np.r_[sizes, -sizes])
+    with np.errstate(all="ignore"):
+        found = numba.vectorize(lambda x, y: simd.power(x, y))(x, y)
+        np.testing.assert_allclose(found, np.power(x, y), rtol=2e-13)
+
+
+def _weibull(rng, eta):
+    lifetime = pm.Weibull.dist(pm.HalfNormal("shape"), pm.math.exp(eta))
+    pm.Censored("y", lifetime, None, 1.5, observed=np.minimum(rng.weibull(2, 300), 1.5))
+
+
+def _counts(rng, eta):
+    size = pm.HalfNormal("size")
+    pm.NegativeBinomial("y", mu=pm.math.exp(eta), alpha=size, observed=rng.poisson(2, 300))
+
+
+def _choices(rng, eta):
+    logits = (pm.Normal("weights", shape=3)[:, None] * eta).T
+    pm.Categorical("y", logit_p=logits, observed=rng.integers(3, size=300))
+
+
+@pytest.mark.parametrize("likelihood", [_weibull, _counts, _choices])
+def test_fused_and_separate_loops_match_pymc_in_numpy(likelihood):
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        likelihood(rng, pm.Normal("slope") * rng.normal(size=300))
+    problem = pp.Problem(model)
+    point = rng.normal(0, 0.5, (1, len(problem.start)))
+    values = {
+        model.rvs_to_values[model[name]].name: value[0]
+        for name, value in problem.variables.split(point).items()
+    }
+    expected = model.compile_fn([model.logp(), model.dlogp()], mode="FAST_COMPILE")(values)
+    value, gradient = problem.density(prior=1, jacobian=1)(point)
+    assert value[0] == pytest.approx(expected[0], rel=1e-12)
+    np.testing.assert_allclose(gradient[0], expected[1], rtol=1e-10)
 
 
 def test_a_long_density_and_its_gradient_match_scipy():

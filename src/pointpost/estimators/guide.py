@@ -6,9 +6,11 @@ from pointpost.estimators.coordinates import best_coordinates
 from pointpost.estimators.nuts import Guide
 from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.surface import Surface
+from pointpost.numerics.bfgs import bfgs
 from pointpost.numerics.climb import Climb, End, climb
+from pointpost.numerics.curvature import MANY
 from pointpost.numerics.landscape import jacobian, widths
-from pointpost.numerics.objective import Array
+from pointpost.numerics.objective import Array, look
 from pointpost.numerics.whitening import Whitening
 
 # A mode with less than e to this power of the best one's mass would only trap a chain.
@@ -41,6 +43,10 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
     if maximum is not None:
         top = maximum.top if maximum.approach is None else maximum.approach.first[0]
         others = [*(maximum.twins if with_twins else []), *maximum.rivals]
+        if mode.is_interior and not others and len(top.point) > MANY:
+            # A Hessian is dear here, and the Jacobian hardly changes it.
+            spot = bfgs(land.objective, look(land.objective, top.point), top.axes, 50, 1e-3)
+            return [_at_a_mode(surface, Climb(*spot, top.axes, End.REGULAR))]
         starts = [(top.point, top.axes if mode.is_interior else None)]
         starts += [(other.point, other.square_axes) for other in others[:6]]
     tops = [climb(land.objective, start, land.logarithmic, axes, 50) for start, axes in starts]
@@ -74,9 +80,12 @@ def _at_a_corner(surface: Surface, top: Climb) -> Guide:
 
 def _at_a_mode(surface: Surface, top: Climb) -> Guide:
     land = surface.land
-    # Of all whitening maps, this one leaves each coordinate most like itself.
     spread = np.linalg.norm(top.axes, axis=1)
-    left, spans, _ = np.linalg.svd(top.axes / spread[:, None])
+    unit = top.axes / spread[:, None]
+    if surface.integral is None and not _pays_to_rotate(unit, land.cost):
+        return Guide(Whitening(top.point, spread, np.empty((len(spread), 0))), trusted=False)
+    # Of all whitening maps, this one leaves each coordinate most like itself.
+    left, spans, _ = np.linalg.svd(unit)
     axes = spread[:, None] * (left * spans) @ left.T
 
     probed = axes.T[:: 1 + len(axes) // 50]
@@ -87,14 +96,20 @@ def _at_a_mode(surface: Surface, top: Climb) -> Guide:
     if not (ratios < 100).all():
         # Far from quadratic, one axis can be much too long. Tuning recovers better from short.
         axes = axes * 0.3
-    # A dense map costs two passes over its matrix, and saves steps by the ratio of its spans.
-    if surface.integral is None and 1 + 5e-10 * axes.size / land.cost > 2 * spans[0] / spans[-1]:
-        return Guide(Whitening(top.point, spread, np.empty((len(spread), 0))), trusted=False)
     linear = _whitening(surface, top.point, axes, coupled=True)
     if surface.integral is None or surface.problem.variables.discrete.any():
         return Guide(linear, trusted)
     chosen, strain = best_coordinates(surface, top.point, axes, linear)
     return Guide(chosen, trusted and strain < _RELAXED)
+
+
+def _pays_to_rotate(unit: Array, cost: float) -> bool:
+    """A dense map costs two passes over its matrix, and saves steps by the ratio of its spans."""
+    slowdown = 1 + 5e-10 * unit.size / cost
+    if slowdown <= 2:
+        return True
+    variances = np.linalg.eigvalsh(unit @ unit.T)
+    return bool(4 * variances[-1] >= slowdown**2 * variances[0])
 
 
 def _whitening(surface: Surface, point: Array, axes: Array, coupled: bool) -> Whitening:

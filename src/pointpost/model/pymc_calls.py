@@ -31,7 +31,7 @@ def _quietly() -> Iterator[None]:
 
 def find_map(problem: Problem, start: Values, gradient_tolerance: float) -> float:
     """The log density at which `pm.find_MAP` ends, from this start. NaN if it cannot begin."""
-    with _quietly(), pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with _quietly(), pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         try:
             _, result = pm.find_MAP(
                 model=problem.model,

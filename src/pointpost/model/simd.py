@@ -1,4 +1,4 @@
-"""exp, log and matrix-vector products in forms that LLVM turns into vector instructions.
+"""exp, log, powers and matrix-vector products in forms that LLVM turns into vector instructions.
 
 A call to the C library stops a loop from being vectorised, and takes most of a GLM's gradient.
 These are branch-free polynomials with the usual range reductions (Muller, Elementary Functions,
@@ -99,6 +99,28 @@ def softplus(x: float) -> float:
 def sigmoid(x: float) -> float:
     small = exp(-abs(x))
     return (1.0 if x > 0 else small) / (1.0 + small)
+
+
+@_scalar
+def expm1(x: float) -> float:
+    return x * _horner(x, _EXP_SERIES) if abs(x) < 0.34 else exp(x) - 1.0
+
+
+@_scalar
+def log1mexp(x: float) -> float:
+    near = x > -math.log(2)
+    # One logarithm serves both ranges: log(-expm1(x)) near 0, and log1p(-exp(x)) far from it.
+    small = exp(x)
+    total = -expm1(x) if near else 1.0 - small
+    return log(total) + (0.0 if near else (-small - (total - 1.0)) / total)
+
+
+@_scalar
+def power(x: float, y: float) -> float:
+    """Its relative error is that of `y * log(x)`: up to 1e-13 where the result nears overflow."""
+    size = 1.0 if (y == 0) | (abs(x) == 1) else exp(y * log(abs(x)))
+    whole, odd = y == np.floor(y), y - 2 * np.floor(y / 2) == 1
+    return np.nan if (x < 0) & (x > -np.inf) & ~whole else math.copysign(size, x if odd else 1.0)
 
 
 @_loop

@@ -1,9 +1,9 @@
 """A late rewrite that swaps PyTensor's slowest operations on long arrays for those in `simd`."""
 
-from collections.abc import Callable
 from math import prod
 from typing import Any, ClassVar
 
+import numpy as np
 import pytensor.scalar as ps
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.fg import FunctionGraph
@@ -20,6 +20,7 @@ from pytensor.link.numba.dispatch.basic import (
 )
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot
+from pytensor.tensor.rewriting.ofg import inline_symbolic_for_fusion
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 
 from pointpost.model import simd
@@ -29,18 +30,24 @@ from pointpost.model.hoist import is_column_major
 _LONG = 200
 
 
-def _twin(kind: type, function: Callable[[float], float]) -> Elemwise:
-    """The same scalar Op under another type, which Numba lowers to `function`."""
+# A loop over a last axis shorter than this hardly fills the processor's vectors.
+_WIDE = 32
+
+_FUNCTIONS = {
+    **{ps.Exp: simd.exp, ps.Expm1: simd.expm1, ps.Pow: simd.power, ps.Sigmoid: simd.sigmoid},
+    **{ps.Log: simd.log, ps.Log1p: simd.log1p, ps.Log1mexp: simd.log1mexp},
+    ps.Softplus: simd.softplus,
+}
+
+
+def _twin(kind: type) -> Elemwise:
+    """The same scalar Op under another type, which Numba lowers to our function."""
     twin = type(f"Simd{kind.__name__}", (kind,), {})
-    register_funcify_and_cache_key(twin)(lambda op, **_: (function, twin.__name__))
+    register_funcify_and_cache_key(twin)(lambda op, **_: (_FUNCTIONS[kind], twin.__name__))
     return Elemwise(twin())
 
 
-_TWINS = {
-    kind: _twin(kind, getattr(simd, kind.__name__.lower()))
-    for kind in (ps.Exp, ps.Log, ps.Log1p, ps.Softplus, ps.Sigmoid)
-}
-
+_TWINS = {kind: _twin(kind) for kind in _FUNCTIONS}
 
 _INSTRUCTIONS = (
     *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Reciprocal, ps.Neg, ps.Abs, ps.Sign, ps.Sqr, ps.Sqrt),
@@ -77,6 +84,34 @@ def _lower_product(op: DataProduct, node: Apply, **_: Any) -> tuple[Any, str]:
     return numba_njit(of_transpose) if by_columns else product, key
 
 
+class Flat(Op):
+    """One of `_FUNCTIONS` in a loop of its own, over all of an array's axes at once."""
+
+    __props__ = ("kind",)
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+
+    def make_node(self, array: Variable) -> Apply:
+        return Apply(self, [array], [array.type()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = np.vectorize(self.kind().impl, otypes=[float])(inputs[0])
+
+
+@register_funcify_and_cache_key(Flat)
+def _lower_flat(op: Flat, **_: Any) -> tuple[Any, str]:
+    function = _FUNCTIONS[op.kind]
+
+    def flat(array: Any) -> Any:
+        source, result = np.ascontiguousarray(array), np.empty(array.shape)
+        for index in range(source.size):
+            result.flat[index] = function(source.flat[index])
+        return result
+
+    return numba_njit(flat, fastmath=False), f"flat {op.kind.__name__}"
+
+
 class Fence(Op):
     """Passes an array on. It keeps indexing, which cannot be vectorised, out of a fused loop."""
 
@@ -103,9 +138,18 @@ def _is_long(node: Apply) -> bool:
 
 
 def _vectorises(graph: FunctionGraph) -> bool:
-    """One library call left in a fused loop keeps it scalar, and there the polynomials lose."""
+    """One library call left in a fused loop keeps the whole loop scalar."""
     loops = [node for node in graph.apply_nodes if isinstance(node.op, Elemwise) and _is_long(node)]
     return all(isinstance(node.op.scalar_op, (*_TWINS, *_INSTRUCTIONS)) for node in loops)
+
+
+def _vectorised(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    kind, shape = type(node.op.scalar_op), node.outputs[0].type.shape
+    if kind not in _FUNCTIONS or not _is_long(node):
+        return None
+    if _vectorises(graph) and (shape[-1] or _WIDE) >= _WIDE:
+        return [_TWINS[kind](*node.inputs)]
+    return [Flat(kind)(*node.inputs)] if len(node.inputs) == 1 else None
 
 
 def simd_rewriter(data: set[Variable]) -> Any:
@@ -116,8 +160,7 @@ def simd_rewriter(data: set[Variable]) -> Any:
         if any(variable.dtype != "float64" for variable in node.inputs):
             return None
         if isinstance(node.op, Elemwise):
-            twin = _TWINS.get(type(node.op.scalar_op))
-            return [twin(*node.inputs)] if twin and _is_long(node) and _vectorises(graph) else None
+            return _vectorised(graph, node)
         matrix, column = node.inputs
         source = matrix.owner
         transposed = bool(
@@ -128,7 +171,12 @@ def simd_rewriter(data: set[Variable]) -> Any:
             return [DataProduct(transposed)(matrix, column)]
         return None
 
-    return SequentialGraphRewriter(dfs_rewriter(use_simd), graph_rewriter(_fence_indexing))
+    # Softmax and its like hide their exponentials until they are inlined.
+    return SequentialGraphRewriter(
+        dfs_rewriter(inline_symbolic_for_fusion),
+        dfs_rewriter(use_simd),
+        graph_rewriter(_fence_indexing),
+    )
 
 
 def _fence_indexing(graph: FunctionGraph) -> None:

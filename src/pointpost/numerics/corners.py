@@ -32,16 +32,18 @@ def ascend(
 ) -> Climb:
     """Like `climb`, for an objective that may have kinks and walls.
 
-    `cornered` says that the start is on one, where Newton's steps would be wasted.
+    `cornered` says that the start is on one, where Newton's steps would be wasted. No corner is
+    worked out for a climb that ends far below the height `rival`, unless something blocks it.
     """
     if cornered and (end := _corner(land, look(land.objective, start))):
         return end
     end = climb(land.objective, start, land.logarithmic, axes, _FIRST_ITERATIONS)
     if end.end is End.EXHAUSTED:
-        if corner := _corner(land, Spot(end.point, end.value, end.gradient)):
+        spot = Spot(end.point, end.value, end.gradient)
+        if end.value > rival - 10 and (corner := _corner(land, spot)):
             return corner
         end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True, rival=rival)
-    if end.end is End.REGULAR:
+    if end.end is End.REGULAR or (end.end is not End.BLOCKED and end.value < rival - 10):
         return end
     return _corner(land, Spot(end.point, end.value, end.gradient)) or end
 

@@ -114,7 +114,8 @@ def _judge_limits(
     limit = last + (last - late) * ratio / (1 - ratio)
 
     drift = drifting(path)
-    far = quantities((points[-1] + 1e3 * drift / np.abs(drift[drift != 0]).min(initial=1))[None])[0]
+    drift /= np.abs(drift[drift != 0]).min(initial=1)
+    far, further = quantities(points[-1] + np.outer([1e3, 2e3], drift))
     edge = np.where(np.abs(far - limit) <= 3 * steps[1] + 1e-12 * np.abs(limit), far, limit)
     gap = np.abs(lasts[0] - lasts[1])
     apart = gap > 1e-7 * now + 1e-12 * np.abs(last) + 3 * (steps[0] + steps[1])
@@ -123,8 +124,34 @@ def _judge_limits(
     status[fading[0] & fading[1]] = Status.BOUNDARY
     status[apart | running] = Status.UNIDENTIFIED
     status[running & (directions[0] == directions[1])] = Status.INFINITE
+    # A slow approach to an edge looks like a run to infinity, until it is followed to its end.
+    bounded = (status == Status.INFINITE) & np.isfinite(far) & (far == further) & (far != last)
+    status[bounded], edge[bounded] = Status.BOUNDARY, far[bounded]
+    # The penalty can spread one entry's run over others that a ridge ties to it.
+    if (extreme := np.isin(status, [Status.BOUNDARY, Status.INFINITE])).any():
+        status[extreme & _on_a_straight_ridge(land, path, quantities)] = Status.UNIDENTIFIED
     return np.select(
         [status == Status.OK, status == Status.BOUNDARY, status == Status.INFINITE],
         [limit, edge, directions[1] * np.inf],
         np.nan,
     )
+
+
+def _on_a_straight_ridge(land: Landscape, path: Approach, quantities: Quantities) -> np.ndarray:
+    """The quantities that move along a direction to which every gradient is perpendicular."""
+    inner, rng = path.first[0], np.random.default_rng(0)
+    size = len(inner.point)
+    widths = np.where(land.logarithmic, 1.0, 0.1 * path.scales)
+    shares = rng.uniform(size=(size + 10, 1))
+    points = land.home + shares * (inner.point - land.home)
+    values, gradients = land.objective(points + widths * rng.normal(size=points.shape))
+    gradients = gradients[np.isfinite(values + gradients.sum(axis=1))] * widths
+    slopes = jacobian(quantities, inner.point[None], np.diag(1e-3 * widths))[0]
+    if len(gradients) < size + 3:
+        return np.zeros(slopes.shape[1], bool)
+    gradients /= np.linalg.norm(gradients, axis=1, keepdims=True) + 1e-300
+    units = np.linalg.norm(gradients, axis=0) + 1e-300
+    _, spans, turns = np.linalg.svd(gradients / units, full_matrices=False)
+    ridges = turns[spans < 1e-8] / units
+    ridges /= np.linalg.norm(ridges, axis=1, keepdims=True)
+    return np.linalg.norm(ridges @ slopes, axis=0) > 1e-2 * np.linalg.norm(slopes, axis=0)
