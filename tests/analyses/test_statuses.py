@@ -51,6 +51,15 @@ def test_an_exact_fit_is_unbounded():
     assert fit.log_likelihood == np.inf
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_fewer_rows_than_coefficients_leave_a_shape_unbounded(rows):
+    X = np.random.default_rng(0).normal(size=(2, 3))[:rows]
+    with pm.Model():
+        shape, mean = pm.HalfNormal("shape", 10), pt.exp(X @ pm.Normal("b", shape=3))
+        pm.Gamma("y", alpha=shape, beta=shape / mean, observed=[0.7, 2.0][:rows])
+        assert set(pp.fit_mle().summary().status) == {"unbounded"}
+
+
 def test_a_curved_ridge_leaves_its_product_identified():
     x, noise = np.random.default_rng(0).normal(size=(2, 30))
     with pm.Model():

@@ -69,6 +69,8 @@ class _Search:
         """Whether the end is at a height not seen before. A plateau far below is no news."""
         rival = max((end.value for end in self._ends if _is_regular(end)), default=-np.inf)
         end = ascend(self._land, start, axes, rival=rival)
+        if not self._spikes and end.value > rival:
+            end = self._pushed_on(end)
         if is_unbounded(self._land, end):
             self._spikes.append(end)
             return len(self._spikes) == 1
@@ -76,6 +78,18 @@ class _Search:
         if end.value > -np.inf or not self._ends:
             self._ends.append(end)
         return fresh and end.value > (-np.inf if _is_regular(end) else rival - 10)
+
+    def _pushed_on(self, end: Climb) -> Climb:
+        """Follow a log scale up a straight slope, which has no curvature to go by."""
+        for _ in range(12):
+            slope = np.sign(end.gradient) * self._land.logarithmic * (np.abs(end.gradient) > 0.25)
+            if _is_regular(end) or not slope.any() or is_unbounded(self._land, end):
+                break
+            ahead = best_of(self._land.objective, end.point + np.outer([2, 4, 8], slope))
+            if not ahead.value > end.value + 0.4:
+                break
+            end = ascend(self._land, ahead.point)
+        return end
 
     def looks_unimodal(self, starts: Sequence[Array]) -> bool:
         best = self._best
@@ -170,6 +184,9 @@ class _Search:
             wanted = 10 + 6 * heights if cheap else 3 * heights
             if self._is_dominant():
                 wanted = min(wanted, 40)
+            if self._spikes and not any(map(_is_regular, self._ends)):
+                # With too few data every climb stalls on its way to +inf, at a height of its own.
+                wanted = min(wanted, 16)
             if count >= min(wanted, _MOST_STARTS) or (self._spent > limit and count >= 2):
                 break
         for _ in range(10 if self._ends and heights > 1 else 0):
