@@ -66,7 +66,8 @@ def _snapshot(result: Result) -> dict[str, Any]:
     for i, levels in enumerate(product(*result.row_levels.values())):
         key = " ".join(f"{v:.10g}" if isinstance(v, float) else str(v) for v in levels)
         # Coordinates can repeat.
-        key += f" (row {i})" * (key in rows)
+        if key in rows:
+            key += f" (row {i})"
         rows[key] = {name: json_value(values[i]) for name, values in columns.items()}
     return {
         "pointpost_baseline": FORMAT_VERSION,

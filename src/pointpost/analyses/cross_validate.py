@@ -16,10 +16,9 @@ from pointpost.model.rows import Rows, Unit
 from pointpost.numerics.objective import Array
 from pointpost.numerics.status import Status
 from pointpost.render.numbers import counted
-from pointpost.results.columns import STATUS_WORDS
-from pointpost.results.cross_validation import NAMES, CrossValidation
+from pointpost.results.cross_validation import CrossValidation
 from pointpost.results.findings import Finding, name_list
-from pointpost.results.prediction import ESTIMATORS
+from pointpost.results.words import ESTIMATORS, NAMES, STATUS_WORDS
 
 # A score that rests on fewer draws than this, in effect, is noisy and tends to be too low.
 _FEWEST_EFFECTIVE = 10
@@ -75,7 +74,8 @@ def cross_validate(
                     failures[i, fold] = plug_in.failure(found)
                     if not failures[i, fold] and found.peaks[0].maximum.approach is not None:
                         limits = plug_in.limits(found, scorer.log_densities).estimate
-                        failures[i, fold] = str(Status.UNIDENTIFIED) * bool(np.isnan(limits).any())
+                        if np.isnan(limits).any():
+                            failures[i, fold] = str(Status.UNIDENTIFIED)
                     if failures[i, fold]:
                         continue
                     points = plug_in.plug_in_points(found, draws, rng)

@@ -12,9 +12,9 @@ from pointpost.analyses.refits import Refits, checked_grid, stacked
 from pointpost.errors import PointpostError
 from pointpost.model.rows import Rows, Unit
 from pointpost.numerics.status import NO_ESTIMATE, Status
-from pointpost.results.columns import STATUS_WORDS
 from pointpost.results.findings import Finding, name_list
 from pointpost.results.learning_curve import LearningCurve, sizes_text
+from pointpost.results.words import STATUS_WORDS
 
 DEFAULT_POINTS = 12
 

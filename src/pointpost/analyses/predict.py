@@ -17,9 +17,9 @@ from pointpost.model.scenario import Scenario
 from pointpost.model.variables import Values, side_by_side
 from pointpost.numerics.objective import Array
 from pointpost.render.charts import Series
-from pointpost.results.columns import STATUS_WORDS
 from pointpost.results.findings import Finding, name_list
-from pointpost.results.prediction import ESTIMATORS, Prediction
+from pointpost.results.prediction import Prediction
+from pointpost.results.words import ESTIMATORS, STATUS_WORDS
 
 MOST_ENTRIES = 100_000
 # Outcomes are simulated up to this many times each, and to this many numbers in all.

@@ -31,8 +31,9 @@ from pointpost.numerics.landscape import scatter
 from pointpost.numerics.status import NO_ESTIMATE, Status
 from pointpost.results.files import PathLike
 from pointpost.results.findings import name_list
-from pointpost.results.replicates import ESTIMATORS, Records, blank
+from pointpost.results.replicates import Records, blank
 from pointpost.results.study import Study
+from pointpost.results.words import ESTIMATORS
 
 type Truth = Mapping[str, Any] | Literal["mle", "prior"]
 

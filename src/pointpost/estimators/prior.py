@@ -11,9 +11,9 @@ from pointpost.estimators.sampling import Sampling
 from pointpost.estimators.summary import diagnose
 from pointpost.estimators.tails import is_improper
 from pointpost.model.forward import Forward, as_one_point, spread
+from pointpost.model.imputed import scores_missing_values
 from pointpost.model.priors import flat_variables, undrawable_variables
 from pointpost.model.problem import Problem
-from pointpost.model.rows import scores_missing_values
 from pointpost.model.variables import Values, side_by_side
 from pointpost.numerics.objective import Array
 

@@ -114,7 +114,7 @@ class Refit:
         arrays = dataset.observed.values()
         recurs = terrain.axes is not None and all(a.dtype.kind != "f" for a in arrays)
         recurs &= sum(array.size for array in arrays) <= 1000
-        starts = [replica.home] * recurs + [dataset.start]
+        starts = [replica.home, dataset.start] if recurs else [dataset.start]
         dataset = Dataset(dataset.observed, _finite_start(replica, dataset.observed, starts))
         replica.load(dataset.observed, dataset.start)
         if dataset.key in self._remembered:

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from pointpost.errors import PointpostError
 from pointpost.model import shell as slots
 from pointpost.model import threads
-from pointpost.model.hoist import is_column_major, laid_out
 from pointpost.model.kernel import Kernel
+from pointpost.model.row_count import of_rows
 from pointpost.numerics.climb_many import Objectives
 from pointpost.numerics.objective import Array
 from pointpost.numerics.whitening import Whitening
@@ -25,8 +26,24 @@ class Callback:
     owners: object
 
 
+class _Arguments:
+    """Arrays for the kernel, and the table that points to them."""
+
+    def __init__(
+        self, prior: float, jacobian: float, weights: Array, data: list[np.ndarray], rows: int
+    ) -> None:
+        self.weights, self.data = weights, data
+        self._arrays = [np.array(float(prior)), np.array(float(jacobian)), weights, *data]
+        self.table = np.zeros(slots.ARGUMENTS + 2 * len(self._arrays), np.int64)
+        self.table[slots.ARGUMENTS :: 2] = [_address(array) for array in self._arrays]
+        self.table[slots.ROWS] = rows
+
+
 class Density:
-    """Weighted terms, plus `prior` times the log prior, plus `jacobian` times the log Jacobian."""
+    """Weighted terms, plus `prior` times the log prior, plus `jacobian` times the log Jacobian.
+
+    Where the kernel allows, rows whose weights are all zero are not read.
+    """
 
     def __init__(
         self,
@@ -38,22 +55,25 @@ class Density:
     ) -> None:
         self.prior, self.jacobian = prior, jacobian
         self._kernel = kernel
-        size = sum(kernel.term_sizes)
-        self.weights = np.ones(size) if weights is None else self._checked(weights, (size,))
+        size = sum(extent.at(kernel.rows) for extent in kernel.sizes)
+        self.weights = np.ones(size) if weights is None else _checked(weights, (size,))
         data = list(kernel.data.values)
         if observed is not None:
             fresh = kernel.data.refresh(*observed)
             for index, value in zip(kernel.data.swappable, fresh, strict=True):
-                data[index] = laid_out(self._checked(value, data[index].shape, data[index].dtype))
-        self._arguments = [np.array(float(prior)), np.array(float(jacobian)), self.weights, *data]
-        self._table = np.zeros(slots.ARGUMENTS + 2 * len(self._arguments), np.int64)
-        self._table[slots.ARGUMENTS :: 2] = [_address(array) for array in self._arguments]
+                value = _checked(value, data[index].shape, data[index].dtype)
+                data[index] = np.asarray(value, order=kernel.data.orders[index])
+        self._whole = self._used = _Arguments(prior, jacobian, self.weights, data, kernel.rows)
+        if kernel.rows and not self.weights.all():
+            rows, terms = _used_rows(kernel, self.weights)
+            data = of_rows(kernel.data, data, rows)
+            self._used = _Arguments(prior, jacobian, self.weights[terms], data, len(rows))
 
     @property
     def cost(self) -> float:
         """The rough time of one evaluation in seconds, from sizes alone."""
-        data_size = sum(value.size for value in self._kernel.data.values)
-        return 5e-7 + 1e-8 * len(self.weights) + 5e-10 * data_size
+        used = self._used
+        return 5e-7 + 1e-8 * len(used.weights) + 5e-10 * sum(value.size for value in used.data)
 
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
         return self._run(points, weights, None)
@@ -73,9 +93,9 @@ class Density:
         stacks = {}
         for index, values in zip(data.swappable, fresh, strict=True):
             like = data.values[index]
-            stack = self._checked(np.array(values), (len(datasets), *like.shape), like.dtype)
+            stack = _checked(np.array(values), (len(datasets), *like.shape), like.dtype)
             # Each data set must lie in memory as the compiled code reads it.
-            stacks[index] = stack.mT.copy() if is_column_major(like.shape) else stack
+            stacks[index] = stack.mT.copy() if data.orders[index] == "F" else stack
         return stacks
 
     def across(self, stacks: Mapping[int, np.ndarray]) -> Objectives:
@@ -83,7 +103,7 @@ class Density:
 
         def objectives(points: Array, rows: np.ndarray) -> tuple[Array, Array]:
             own = {index: stack[rows] for index, stack in stacks.items()}
-            points = self._checked(points, (len(points), len(rows), self._kernel.dimension))
+            points = _checked(points, (len(points), len(rows), self._kernel.dimension))
             values, gradients = zip(*(self._run(at, None, None, own) for at in points), strict=True)
             return np.array(values), np.array(gradients)
 
@@ -95,7 +115,7 @@ class Density:
             np.ascontiguousarray(array, np.float64)
             for array in (whitening.centre, whitening.scales, whitening.axes)
         ]
-        table = self._table.copy()
+        table = self._used.table.copy()
         table[slots.END] = 1
         table[[slots.CENTRE, slots.SCALES, slots.AXES]] = [_address(array) for array in arrays]
         table[slots.AXES_SIZE] = whitening.axes.shape[1]
@@ -109,18 +129,18 @@ class Density:
         own_data: Mapping[int, np.ndarray] | None = None,
     ) -> tuple[Array, Array]:
         count, dimension = len(points), self._kernel.dimension
-        points = self._checked(points, (count, dimension))
-        table = self._table.copy()
+        points = _checked(points, (count, dimension))
+        every_row = weights is not None or terms is not None or own_data is not None
+        table = (self._whole if every_row else self._used).table.copy()
+        arguments = table[slots.ARGUMENTS :].reshape(-1, 2)
         if terms is not None:
             table[slots.TERMS] = _address(terms)
         if weights is not None:
             each = np.ndim(weights) == 2
-            weights = self._checked(weights, (count,) * each + self.weights.shape)
-            table[slots.ARGUMENTS + 4] = _address(weights)
-            table[slots.ARGUMENTS + 5] = each * self.weights.nbytes
+            weights = _checked(weights, (count,) * each + self.weights.shape)
+            arguments[slots.WEIGHTS] = _address(weights), each * self.weights.nbytes
         for index, stack in (own_data or {}).items():
-            slot = slots.ARGUMENTS + 2 * (3 + index)
-            table[slot : slot + 2] = _address(stack), stack[:1].nbytes
+            arguments[slots.DATA + index] = _address(stack), stack[:1].nbytes
         values, gradients = np.empty(count), np.full((count, dimension), np.nan)
         kernel = self._kernel
 
@@ -134,13 +154,25 @@ class Density:
         threads.share(work, count, kernel.seconds)
         return values, gradients
 
-    @staticmethod
-    def _checked(array: Array, shape: tuple[int, ...], dtype: object = np.float64) -> Array:
-        """The native code trusts shapes, so a wrong one must stop here."""
-        array = np.asarray(array, dtype, order="C")  # type: ignore[call-overload]
-        if array.shape != shape:
-            raise PointpostError(f"The density needs an array of shape {shape}, not {array.shape}.")
-        return array
+
+def _used_rows(kernel: Kernel, weights: Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with any weight, or else the first, and which terms are left with those alone."""
+    ends = np.cumsum([extent.at(kernel.rows) for extent in kernel.sizes])
+    parts = list(zip(kernel.sizes, np.split(weights, ends[:-1]), strict=True))
+    used = np.any(np.hstack([w.reshape(kernel.rows, -1) for size, w in parts if size.per_row]), 1)
+    used[0] |= not used.any()
+    terms = [
+        used.repeat(size.per_row) if size.per_row else np.ones(len(w), bool) for size, w in parts
+    ]
+    return np.flatnonzero(used), np.concatenate(terms)
+
+
+def _checked(array: Array, shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """The native code trusts shapes, so a wrong one must stop here."""
+    array = np.asarray(array, dtype, order="C")
+    if array.shape != shape:
+        raise PointpostError(f"The density needs an array of shape {shape}, not {array.shape}.")
+    return array
 
 
 def _address(array: np.ndarray) -> int:

@@ -13,24 +13,25 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.fg import FunctionGraph
 
 from pointpost.errors import PointpostError
+from pointpost.model.hoist import Hoisted
 from pointpost.model.lowering import to_numba
+from pointpost.model.row_count import Extent
 from pointpost.model.vectorise import simd_rewriter
 
 
 def numba_density(
-    free: Sequence[Variable],
-    data: Sequence[Variable],
-    parts: Sequence[Variable],
-    sizes: Sequence[int],
+    free: Sequence[Variable], data: Hoisted, sizes: Sequence[Extent], usual_rows: int
 ) -> tuple[Any, bool]:
     """A jitted function, and whether Numba can cache it.
 
     It maps (*free, prior weight, Jacobian weight, *term weights, *data) to
     (value, *gradients, *terms).
     """
-    prior, jacobian, outside, *terms = rewrite_pregrad(list(parts))
+    prior, jacobian, outside, *terms = rewrite_pregrad(list(data.outputs))
     prior_weight, jacobian_weight = pt.dscalars(2)
-    weights = [pt.tensor(dtype="float64", shape=(size,)) for size in sizes]
+    weights = [
+        pt.tensor(dtype="float64", shape=(None if size.per_row else size.fixed,)) for size in sizes
+    ]
     terms = [term.ravel() for term in terms]
     pairs = list(zip(weights, terms, strict=True))
 
@@ -47,12 +48,13 @@ def numba_density(
         (of_terms + _weighted(prior_weight, of_prior) + _weighted(jacobian_weight, of_jacobian))
         for of_terms, of_prior, of_jacobian in slopes
     ]
-    inputs = [*free, prior_weight, jacobian_weight, *weights, *data]
+    inputs = [*free, prior_weight, jacobian_weight, *weights, *data.inputs]
     graph = FunctionGraph(inputs, [value, *(part.ravel() for part in gradients), *terms])
     add_supervisor_to_fgraph(graph, [pytensor.In(v) for v in graph.inputs], accept_inplace=True)
     mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
+    orders = dict(zip(graph.inputs[len(inputs) - len(data.inputs) :], data.orders, strict=True))
     # After the rewrites that stabilise, which know only PyTensor's Ops, and before fusion.
-    mode = mode.register((simd_rewriter(set(graph.inputs[len(inputs) - len(data) :])), 47))
+    mode = mode.register((simd_rewriter(orders, usual_rows), 47))
     with pytensor.config.change_flags(mode=mode):
         mode.optimizer.rewrite(graph)
     function, key = to_numba(graph)

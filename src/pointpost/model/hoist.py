@@ -6,16 +6,18 @@ serves any data of the same shape, and can be cached without holding any.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType
 
 from pointpost.model.evaluate import interpret
+
+type Order = Literal["C", "F"]
 
 # Shapes and axes must stay constants for PyTensor to reason about them.
 _LONGEST_SHAPE = 8
@@ -25,12 +27,14 @@ _LONGEST_SHAPE = 8
 class Hoisted:
     """`outputs` of the free variables and `inputs`, whose `values` come from the data.
 
-    `refresh` maps new observed values to new values for the inputs at the indices `swappable`.
+    `orders` says how each lies in memory. `refresh` maps new observed values to new values for
+    the inputs at the indices `swappable`.
     """
 
     outputs: list[Variable]
     inputs: list[Variable]
     values: list[np.ndarray]
+    orders: list[Order]
     swappable: list[int]
     refresh: Callable[..., list[Any]]
 
@@ -56,13 +60,13 @@ def hoist(
     swaps, inputs, values, sources = {}, [], [], []
     for variable, value in zip(frontier, results, strict=True):
         if not isinstance(variable.type, TensorType):
-            swaps[variable] = Constant(variable.type, value) if variable.owner else variable
+            swaps[variable] = variable.type.make_constant(value) if variable.owner else variable
             continue
         value = np.asarray(value, variable.dtype)
         if variable in from_observed or _is_data(value):
             swaps[variable] = pt.tensor(dtype=variable.dtype, shape=value.shape)
             inputs.append(swaps[variable])
-            values.append(laid_out(value))
+            values.append(np.asarray(value, order=_best_order(value.shape)))
             sources.append(variable)
         else:
             swaps[variable] = pt.constant(value, dtype=variable.dtype)
@@ -70,16 +74,13 @@ def hoist(
     refresh = interpret(list(observed), [sources[index] for index in swappable])
     # A length that is known to be 1 broadcasts, which changes types further down.
     swaps = {old: old.type.filter_variable(new) for old, new in swaps.items() if new is not old}
-    return Hoisted(clone_replace(list(outputs), swaps), inputs, values, swappable, refresh)
+    orders = [_best_order(value.shape) for value in values]
+    return Hoisted(clone_replace(list(outputs), swaps), inputs, values, orders, swappable, refresh)
 
 
-def is_column_major(shape: tuple[int, ...]) -> bool:
+def _best_order(shape: tuple[int, ...]) -> Order:
     """A tall design matrix multiplies a vector up to three times faster by columns."""
-    return len(shape) == 2 and shape[0] > 4 * shape[1] > 4
-
-
-def laid_out(value: np.ndarray) -> np.ndarray:
-    return np.asarray(value, order="F" if is_column_major(value.shape) else "C")
+    return "F" if len(shape) == 2 and shape[0] > 4 * shape[1] > 4 else "C"
 
 
 def _is_data(value: np.ndarray) -> bool:

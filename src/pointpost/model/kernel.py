@@ -20,6 +20,8 @@ from pointpost.model.differentiate import numba_density
 from pointpost.model.fingerprint import fingerprint
 from pointpost.model.graph import DensityGraph
 from pointpost.model.hoist import hoist
+from pointpost.model.row_count import free_of_rows
+from pointpost.model.vectorise import usual_length
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 
@@ -32,10 +34,17 @@ _loaded: dict[str, Any] = {}
 
 
 class Kernel:
-    """The compiled density. Its arguments are the two scalar weights, term weights, then data."""
+    """The compiled density. Its arguments are the two scalar weights, term weights, then data.
+
+    `sizes` counts each variable's terms. `rows` is 0 if the code fits only the data's own length.
+    """
 
     def __init__(
-        self, graph: DensityGraph, observed: dict[str, np.ndarray], sizes: Sequence[int]
+        self,
+        graph: DensityGraph,
+        observed: dict[str, np.ndarray],
+        term_shapes: Sequence[tuple[int, ...]],
+        general_point: dict[Variable, np.ndarray],
     ) -> None:
         free = list(graph.free.values())
         outputs = [
@@ -44,18 +53,17 @@ class Kernel:
             _total([pt.isneginf(prior) for prior in graph.supports]),
             *(term.astype("float64") for term in graph.terms.values()),
         ]
-        self.data = hoist(
-            outputs, free, {graph.observed[name]: observed[name] for name in observed}
-        )
+        whole = hoist(outputs, free, {graph.observed[name]: observed[name] for name in observed})
+        data, sizes, self.rows = free_of_rows(whole, general_point, term_shapes)
+        self.data, self.sizes = data, sizes
         self.dimension = sum(prod(variable.type.shape) for variable in free)
-        self.term_sizes = list(sizes)
 
-        graph_key = fingerprint([*free, *self.data.inputs], self.data.outputs)
-        key = graph_key and sha256(f"{graph_key}{sizes}{_code_version()}".encode()).hexdigest()
+        usual = usual_length(self.rows)
+        graph_key = fingerprint([*free, *data.inputs], data.outputs)
+        recipe = f"{graph_key}{sizes}{data.orders}{usual}{_code_version()}"
+        key = graph_key and sha256(recipe.encode()).hexdigest()
         self._compiled = _loaded.get(key or "") or _compile(
-            *shell.around(free, self.data.inputs, sizes),
-            key,
-            lambda: numba_density(free, self.data.inputs, self.data.outputs, sizes),
+            *shell.around(free, data, sizes), key, lambda: numba_density(free, data, sizes, usual)
         )
         self.address: int = self._compiled.address
         self.call = _PROTOTYPE(self.address)

@@ -1,5 +1,6 @@
 """Hand a rewritten graph to Numba: PyTensor's own lowering, tuned for one large function."""
 
+from collections.abc import Sequence
 from typing import Any
 from unittest.mock import patch
 
@@ -7,7 +8,7 @@ import numpy as np
 from pytensor.graph.basic import Apply
 from pytensor.graph.fg import FunctionGraph
 from pytensor.link.numba.cache import compile_numba_function_src
-from pytensor.link.numba.dispatch import basic
+from pytensor.link.numba.dispatch import basic, subtensor
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key, numba_njit
 from pytensor.link.numba.dispatch.elemwise import _make_strided_view
 from pytensor.tensor.elemwise import DimShuffle
@@ -26,7 +27,10 @@ def to_numba(graph: FunctionGraph) -> tuple[Any, str | None]:
             *arguments, **options | {"forceinline": True} if name in _BODIES else options
         )
 
-    with patch.multiple(basic, numba_njit=inlining, numba_funcify_ensure_cache=_lowered_once):
+    with (
+        patch.multiple(basic, numba_njit=inlining, numba_funcify_ensure_cache=_lowered_once),
+        patch.object(subtensor, "_update_value", _update_entry),
+    ):
         return numba_funcify_and_cache_key(graph)
 
 
@@ -39,6 +43,15 @@ def _lowered_once(op: Any, node: Apply | None = None, **options: Any) -> tuple[A
         types = tuple(variable.type for variable in (node or op).inputs)
         function = _lowered.setdefault((key, types), function)
     return function, key
+
+
+def _update_entry(name: str, shape: Sequence[int | None], indices: Sequence[str]) -> str:
+    """Source that reads a broadcast update. PyTensor's branches, which triples a loop's time."""
+    places = [
+        {1: "0", None: f"{index} * ({name}.shape[{axis}] != 1)"}.get(length, index)
+        for axis, (length, index) in enumerate(zip(shape, indices[-len(shape) :], strict=True))
+    ]
+    return f"{name}[{', '.join(places)}]"
 
 
 def _shuffle(op: DimShuffle, node: Apply) -> Any:

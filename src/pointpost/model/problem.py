@@ -200,7 +200,10 @@ class Problem:
 
     @cached_property
     def kernel(self) -> Kernel:
-        return Kernel(self.graph, self.observed, [prod(s) for s in self.term_shapes.values()])
+        point = self.variables.nudged(self._flat(self._default_start))
+        values = [each[0] for each in self.variables.split(point[None]).values()]
+        free = dict(zip(self.graph.free.values(), values, strict=True))
+        return Kernel(self.graph, self.observed, [*self.term_shapes.values()], free)
 
     @cached_property
     def start(self) -> Array:

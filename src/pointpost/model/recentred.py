@@ -10,7 +10,7 @@ from numba import types
 
 from pointpost.model import self_contained
 from pointpost.model.density import Callback, Density
-from pointpost.model.shell import SIGNATURE, address_of
+from pointpost.model.shell import SIGNATURE, address_of, bytes_at
 from pointpost.numerics.recentring import WORK_ROWS, Recentring, carry_back, place
 from pointpost.numerics.whitening import Whitening
 
@@ -40,15 +40,15 @@ def _density(size: int, position: Any, slopes: Any, value: Any, table: Any) -> i
     total, outer = np.int64(size), table[OUTER]
     count = total - outer
     arrays = (
-        numba.carray(_pointer(table[ARRAYS]), total, np.float64),
-        numba.carray(_pointer(table[ARRAYS + 1]), (outer, outer), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 3]), (2, count), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
-        numba.carray(_pointer(table[ARRAYS + 5]), count, np.float64),
-        numba.carray(_pointer(table[ARRAYS + 6]), count, np.intp),
-        numba.carray(_pointer(table[ARRAYS + 7]), count, np.intp),
-        numba.carray(_pointer(table[ARRAYS + 8]), outer, np.bool_),
+        numba.carray(bytes_at(table[ARRAYS]), total, np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 1]), (outer, outer), np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 2]), (5, table[KINDS], outer), np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 3]), (2, count), np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 4]), (3, 1 + outer, count), np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 5]), count, np.float64),
+        numba.carray(bytes_at(table[ARRAYS + 6]), count, np.intp),
+        numba.carray(bytes_at(table[ARRAYS + 7]), count, np.intp),
+        numba.carray(bytes_at(table[ARRAYS + 8]), outer, np.bool_),
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))
@@ -71,11 +71,3 @@ def _call(_: Any, function: Any, size: Any, point: Any, slopes: Any, value: Any,
         return builder.call(builder.inttoptr(arguments[0], prototype), [arguments[1], *pointers])
 
     return types.int64(*[types.int64] * 6), codegen
-
-
-@numba.extending.intrinsic
-def _pointer(_: Any, address: Any) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(address), codegen

@@ -4,10 +4,9 @@ from math import prod
 from typing import Literal
 
 import numpy as np
-from pymc.distributions.distribution import PartialObservedRV
 
 from pointpost.errors import PointpostError
-from pointpost.model.evaluate import interpret
+from pointpost.model.imputed import imputed_places, scores_missing_values
 from pointpost.model.problem import Problem
 from pointpost.numerics.objective import Array
 
@@ -45,7 +44,7 @@ class Rows:
             hint = 'If its first axis is not the observations, pass unit="entry". '
             raise PointpostError(
                 "The likelihood is that of a single observation, so it cannot be split. "
-                f"{hint * int((slots >= 0).sum() > 1)}{_WHOLE}"
+                f"{hint if (slots >= 0).sum() > 1 else ''}{_WHOLE}"
             )
 
     def weights(self, used: np.ndarray) -> Array:
@@ -55,8 +54,7 @@ class Rows:
     def refuse_leaks(self, used: np.ndarray) -> None:
         """Refuse a split in which the terms that stay read the values that were left out."""
         problem, weights = self._problem, self.weights(used)
-        noise = np.random.default_rng(0).uniform(0.01, 0.1, problem.variables.size)
-        point = (problem.start + noise * ~problem.variables.discrete)[None]
+        point = problem.variables.nudged(problem.start)[None]
         plain = problem.density().terms(point)[0]
         for name, data in problem.observed.items():
             shape = problem.term_shapes[name]
@@ -75,23 +73,6 @@ class Rows:
                     "a time series, so those cannot be left out here: they would still be used. "
                     f"A learning curve in the data's own order can split a series. {_WHOLE}"
                 )
-
-
-def imputed_places(problem: Problem, name: str) -> np.ndarray | None:
-    """For the observed part of an imputed variable: where in the whole its values lie."""
-    model, stem = problem.model, name.removesuffix("_observed")
-    missing = f"{stem}_unobserved"
-    if stem == name or missing not in problem.example or stem not in model.named_vars:
-        return None
-    parts = [model[name], model[missing]]
-    marks = [np.full(problem.example[rv.name].shape, rv.name == name, rv.dtype) for rv in parts]
-    return interpret(parts, [model[stem]])(*marks)[0] == 1
-
-
-def scores_missing_values(problem: Problem, name: str) -> bool:
-    """Whether an observed variable's terms also hold the density of its imputed values."""
-    op = problem.model[name].owner.op
-    return isinstance(op, PartialObservedRV) and op.ndim_supp > 0
 
 
 def _places(problem: Problem, name: str, unit: Unit) -> tuple[np.ndarray, int]:

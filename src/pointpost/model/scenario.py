@@ -5,22 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, walk
-from pytensor.tensor.basic import Alloc, AllocEmpty
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from pointpost.errors import PointpostError, unknown_name
 from pointpost.model import bambi_frame
 from pointpost.model.entries import labelled
 from pointpost.model.forward import Forward, Known, as_one_point, spread, unsized
+from pointpost.model.imputed import imputed_places, whole_law
 from pointpost.model.new_data import with_data
 from pointpost.model.problem import Problem
 from pointpost.model.pymc_calls import constant_data
-from pointpost.model.rows import imputed_places
 from pointpost.model.variables import Values
 
 
@@ -56,7 +53,7 @@ class Scenario:
         self._outcomes = [*(n for n in problem.observed if n not in wholes.values()), *wholes]
         self.targets = self._checked_targets(targets)
         self._before, self._forward = (
-            Forward(model, {stem: _whole(model[stem], model[n]) for stem, n in wholes.items()})
+            Forward(model, {stem: whole_law(model[stem], model[n]) for stem, n in wholes.items()})
             for model in (problem.model, self.model)
         )
         laws = self._forward.laws
@@ -282,21 +279,3 @@ class Scenario:
         for axis in range(-len(new), 0):
             shape[axis] = shape[axis] if old[axis] == new[axis] else new[axis]
         return change_dist_size(unsized(rv), shape[: len(shape) - rv.owner.op.ndim_supp])
-
-
-def _whole(joined: Variable, observed: Variable) -> Variable:
-    """The distribution that PyMC split into an observed part and a missing one."""
-    op = observed.owner.op
-    if not isinstance(op, RandomVariable):
-        return observed.owner.inputs[0]
-    parameters = []
-    for parameter in op.dist_params(observed.owner):
-        for step in (AdvancedSubtensor, Alloc):
-            if parameter.owner and isinstance(parameter.owner.op, step):
-                parameter = parameter.owner.inputs[0]
-            else:
-                break
-        parameters.append(parameter)
-    empty = next(v for v in ancestors([joined]) if v.owner and type(v.owner.op) is AllocEmpty)
-    size = pt.stack(empty.owner.inputs[: joined.ndim - op.ndim_supp])
-    return op.make_node(observed.owner.inputs[0], size, *parameters).outputs[1]

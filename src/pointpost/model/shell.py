@@ -6,8 +6,9 @@ an address and a stride for each array argument.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -15,12 +16,16 @@ from numba import types
 from numba.extending import intrinsic
 from pytensor.graph.basic import Variable
 
-from pointpost.model.hoist import is_column_major
+from pointpost.model.hoist import Hoisted, Order
+from pointpost.model.row_count import Extent
 from pointpost.model.self_contained import CALLEE
 
-# The range of points; where to write the terms; and, for the sampler, the map from its
-# coordinates to ours: a centre, a scale for each coordinate, and a matrix for the first few.
-FIRST, END, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(8)
+# The range of points; the rows of data; where to write the terms; and, for the sampler, the map
+# from its coordinates to ours: a centre, a scale for each, and a matrix for the first few.
+FIRST, END, ROWS, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(9)
+
+# The arguments, in order. The data take one each.
+PRIOR, JACOBIAN, WEIGHTS, DATA = range(4)
 
 _DOUBLES, _TABLE = types.CPointer(types.float64), types.CPointer(types.int64)
 SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, _TABLE)
@@ -30,70 +35,82 @@ _SOURCE = """
 def kernel(dim, points, gradients, values, table):
     status = 0
     scratch = np.empty({scratch})
-    for row in range(table[FIRST], table[END]):
-        x = address_of(points) + {row_bytes} * row
-        gradient = address_of(gradients) + {row_bytes} * row
+    for point in range(table[FIRST], table[END]):
+        x = address_of(points) + {point_bytes} * point
+        gradient = address_of(gradients) + {point_bytes} * point
         if table[CENTRE]:
             _from_whitened(table, points, scratch)
             x = np.int64(scratch.ctypes.data)
-            gradient = x + {row_bytes}
+            gradient = x + {point_bytes}
         try:
-            value, {results} = density(*arguments(table, row, x))
+            value, {results} = density(*arguments(table, point, x))
         except Exception:
-            values[row] = np.nan
+            values[point] = np.nan
             status = 1
             continue
-        values[row] = value.item()
+        values[point] = value.item()
         {store_gradients}
         if table[TERMS]:
-            terms = table[TERMS] + {terms_bytes} * row
+            terms = table[TERMS] + {terms_bytes} * point
             {store_terms}
         if table[CENTRE]:
             status = _to_whitened(table, scratch, gradients)
-        if not np.isfinite(values[row]):
+        if not np.isfinite(values[point]):
             status = 4
     return status
 """
 
 
 class _View(NamedTuple):
-    """An array `offset` bytes into one of the table's arguments, or else into the point."""
+    """An array `offset` doubles into one of the table's arguments, or else into the point."""
 
     argument: int | None
-    offset: int
-    shape: tuple[int, ...]
+    offset: Extent
+    shape: Sequence[Extent]
     dtype: str = "float64"
-    order: Literal["C", "F"] = "C"
+    order: Order = "C"
 
 
 def around(
-    free: Sequence[Variable], data: Sequence[Variable], sizes: Sequence[int]
+    free: Sequence[Variable], data: Hoisted, sizes: Sequence[Extent]
 ) -> tuple[str, dict[str, Any]]:
     """The source of `kernel`, and every global that it needs but `density`."""
-    free_at = (8 * np.cumsum([0, *(prod(variable.type.shape) for variable in free)])).tolist()
-    terms_at = (8 * np.cumsum([0, *sizes])).tolist()
-    views = [_View(None, free_at[i], v.type.shape) for i, v in enumerate(free)]
-    views += [_View(0, 0, ()), _View(1, 0, ())]
-    views += [_View(2, terms_at[i], (size,)) for i, size in enumerate(sizes)]
+    free_at = _offsets([Extent(prod(variable.type.shape)) for variable in free])
+    terms_at, start = _offsets(sizes), Extent(0)
+    views = [_View(None, free_at[i], _extents(variable)) for i, variable in enumerate(free)]
+    views += [_View(PRIOR, start, ()), _View(JACOBIAN, start, ())]
+    views += [_View(WEIGHTS, terms_at[i], [size]) for i, size in enumerate(sizes)]
     views += [
-        _View(3 + i, 0, v.type.shape, v.dtype, "F" if is_column_major(v.type.shape) else "C")
-        for i, v in enumerate(data)
+        _View(DATA + i, start, _extents(variable), variable.dtype, data.orders[i])
+        for i, variable in enumerate(data.inputs)
     ]
     gradients = [f"g{index}" for index in range(len(free))]
     terms = [f"t{index}" for index in range(len(sizes))]
     source = _SOURCE.format(
-        row_bytes=free_at[-1],
-        terms_bytes=terms_at[-1],
-        scratch=free_at[-1] // 4,
+        point_bytes=_bytes(free_at[-1]),
+        terms_bytes=_bytes(terms_at[-1]),
+        scratch=2 * free_at[-1].fixed,
         results=", ".join(gradients + terms),
         store_gradients="; ".join(
-            f"_store({name}, gradient + {free_at[i]})" for i, name in enumerate(gradients)
+            f"_store({name}, gradient + {_bytes(free_at[i])})" for i, name in enumerate(gradients)
         ),
         store_terms="; ".join(
-            [f"_store({name}, terms + {terms_at[i]})" for i, name in enumerate(terms)] or ["pass"]
+            f"_store({name}, terms + {_bytes(terms_at[i])})" for i, name in enumerate(terms)
         ),
     )
     return source, globals() | {"arguments": _arguments(views)}
+
+
+def _extents(variable: Variable) -> list[Extent]:
+    return [Extent(0, 1) if length is None else Extent(length) for length in variable.type.shape]
+
+
+def _offsets(sizes: Sequence[Extent]) -> list[Extent]:
+    return [Extent(*end) for end in np.cumsum([Extent(0), *sizes], axis=0).tolist()]
+
+
+def _bytes(doubles: Extent) -> str:
+    return f"({8 * doubles.fixed} + {8 * doubles.per_row} * table[ROWS])"
 
 
 def _arguments(views: Sequence[_View]) -> Any:
@@ -101,32 +118,39 @@ def _arguments(views: Sequence[_View]) -> Any:
     kinds = [types.Array(numba.from_dtype(np.dtype(v.dtype)), len(v.shape), v.order) for v in views]
 
     def codegen(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        table, row, point = given
+        table, index, point = given
+        whole = index.type
 
         def read(slot: int) -> Any:
-            return builder.load(builder.gep(table, [row.type(slot)]))
+            return builder.load(builder.gep(table, [whole(slot)]))
+
+        def count(extent: Extent) -> Any:
+            return builder.add(whole(extent.fixed), builder.mul(whole(extent.per_row), read(ROWS)))
 
         arrays = []
         for view, kind in zip(views, kinds, strict=True):
             start = point
             if view.argument is not None:
                 slot = ARGUMENTS + 2 * view.argument
-                start = builder.add(read(slot), builder.mul(read(slot + 1), row))
-            like = np.empty(view.shape, view.dtype, view.order)
+                start = builder.add(read(slot), builder.mul(read(slot + 1), index))
+            start = builder.add(start, builder.mul(whole(8), count(view.offset)))
+            shape, itemsize = [*map(count, view.shape)], whole(np.dtype(view.dtype).itemsize)
+            fastest_first = slice(None, None, 1 if view.order == "F" else -1)
+            strides = [*accumulate(shape[fastest_first], builder.mul, initial=itemsize)][:-1]
             array = context.make_array(kind)(context, builder)
             context.populate_array(
                 array,
-                data=builder.inttoptr(builder.add(start, row.type(view.offset)), array.data.type),
-                shape=[*map(row.type, like.shape)],
-                strides=[*map(row.type, like.strides)],
-                itemsize=like.itemsize,
+                data=builder.inttoptr(start, array.data.type),
+                shape=shape,
+                strides=strides[fastest_first],
+                itemsize=itemsize,
                 meminfo=None,
             )
             arrays.append(array._getvalue())
         return context.make_tuple(builder, signature.return_type, arrays)
 
     signature = types.Tuple(kinds)(_TABLE, types.int64, types.int64)
-    return intrinsic(lambda _, table, row, point: (signature, codegen))
+    return intrinsic(lambda _, table, index, point: (signature, codegen))
 
 
 @intrinsic
@@ -137,13 +161,14 @@ def address_of(context: Any, pointer: Any) -> Any:
     return types.int64(pointer), codegen
 
 
-@intrinsic
-def doubles_at(context: Any, address: Any) -> Any:
+def _address_as(pointer: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(_DOUBLES))
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
-    return _DOUBLES(address), codegen
+    return intrinsic(lambda _, address: (pointer(address), codegen))
 
+
+doubles_at, bytes_at = _address_as(_DOUBLES), _address_as(types.voidptr)
 
 _helper = numba.njit(fastmath={"reassoc", "contract"}, **CALLEE)
 

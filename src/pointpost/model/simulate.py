@@ -140,7 +140,8 @@ class Simulator:
                     f'truth="prior" cannot draw from the Potential {name!r}. Write it as a '
                     'distribution, or give truth a dict or "mle".'
                 )
-            binding += [name] * bool(moved)
+            if moved:
+                binding.append(name)
         return binding
 
     def _no_generator(self, rng: np.random.Generator) -> PointpostError:

@@ -77,6 +77,10 @@ class Variables:
         sizes = [where.stop - where.start for where in self.coordinates.values()]
         return np.repeat([bool(chosen(name)) for name in self.coordinates], sizes)
 
+    def nudged(self, point: Array) -> Array:
+        """A point nearby, at which no continuous coordinate is zero and switches an effect off."""
+        return point + np.random.default_rng(0).uniform(0.01, 0.1, self.size) * ~self.discrete
+
     def split(self, points: Array) -> Values:
         """Each variable's unconstrained values."""
         return {

@@ -24,11 +24,10 @@ from pytensor.tensor.rewriting.ofg import inline_symbolic_for_fusion
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 
 from pointpost.model import simd
-from pointpost.model.hoist import is_column_major
+from pointpost.model.hoist import Order
 
 # Below this length the C library is as fast, and quicker to compile.
 _LONG = 200
-
 
 # A loop over a last axis shorter than this hardly fills the processor's vectors.
 _WIDE = 32
@@ -59,10 +58,10 @@ _INSTRUCTIONS = (
 class DataProduct(Op):
     """A data matrix, or its transpose, times a column. BLAS's wrappers take seconds to compile."""
 
-    __props__ = ("transposed",)
+    __props__ = ("transposed", "by_columns")
 
-    def __init__(self, transposed: bool) -> None:
-        self.transposed = transposed
+    def __init__(self, transposed: bool, by_columns: bool) -> None:
+        self.transposed, self.by_columns = transposed, by_columns
 
     def make_node(self, matrix: Variable, column: Variable) -> Apply:
         shape = (matrix.type.shape[self.transposed], 1)
@@ -73,15 +72,14 @@ class DataProduct(Op):
 
 
 @register_funcify_and_cache_key(DataProduct)
-def _lower_product(op: DataProduct, node: Apply, **_: Any) -> tuple[Any, str]:
-    by_columns = is_column_major(node.inputs[0].type.shape)
-    product = simd.row_products if by_columns == op.transposed else simd.column_products
+def _lower_product(op: DataProduct, **_: Any) -> tuple[Any, str]:
+    product = simd.row_products if op.by_columns == op.transposed else simd.column_products
 
     def of_transpose(matrix: Any, column: Any) -> Any:
         return product(matrix.T, column)
 
-    key = f"data product {op.transposed} {by_columns}"
-    return numba_njit(of_transpose) if by_columns else product, key
+    key = f"data product {op.transposed} {op.by_columns}"
+    return numba_njit(of_transpose) if op.by_columns else product, key
 
 
 class Flat(Op):
@@ -133,50 +131,54 @@ def _lower_fence(op: Fence, **_: Any) -> tuple[Any, str]:
     return numba_njit(fence), "fence"
 
 
-def _is_long(node: Apply) -> bool:
-    return prod(length or _LONG for length in node.outputs[0].type.shape) >= _LONG
+def usual_length(rows: int) -> int:
+    """The length to tune code for: long or short, so that similar data share their code."""
+    return _LONG // 4 if 0 < rows < _LONG else _LONG
 
 
-def _vectorises(graph: FunctionGraph) -> bool:
-    """One library call left in a fused loop keeps the whole loop scalar."""
-    loops = [node for node in graph.apply_nodes if isinstance(node.op, Elemwise) and _is_long(node)]
-    return all(isinstance(node.op.scalar_op, (*_TWINS, *_INSTRUCTIONS)) for node in loops)
+def simd_rewriter(orders: dict[Variable, Order], usual: int) -> Any:
+    """`orders` has the inputs whose layout is known. Unknown lengths are taken to be `usual`."""
 
+    @graph_rewriter
+    def use_simd(graph: FunctionGraph) -> None:
+        loops = [
+            node
+            for node in graph.toposort()
+            if isinstance(node.op, Elemwise)
+            and prod(length or usual for length in node.outputs[0].type.shape) >= _LONG
+        ]
+        # One library call left in a fused loop keeps the whole loop scalar.
+        fused = all(isinstance(node.op.scalar_op, (*_TWINS, *_INSTRUCTIONS)) for node in loops)
+        for node in filter(_takes_doubles, loops):
+            kind, (result,) = type(node.op.scalar_op), node.outputs
+            if kind in _FUNCTIONS and fused and (result.type.shape[-1] or _WIDE) >= _WIDE:
+                graph.replace(result, _TWINS[kind](*node.inputs))
+            elif kind in _FUNCTIONS and len(node.inputs) == 1:
+                graph.replace(result, Flat(kind)(*node.inputs))
 
-def _vectorised(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
-    kind, shape = type(node.op.scalar_op), node.outputs[0].type.shape
-    if kind not in _FUNCTIONS or not _is_long(node):
-        return None
-    if _vectorises(graph) and (shape[-1] or _WIDE) >= _WIDE:
-        return [_TWINS[kind](*node.inputs)]
-    return [Flat(kind)(*node.inputs)] if len(node.inputs) == 1 else None
-
-
-def simd_rewriter(data: set[Variable]) -> Any:
-    """`data` are the graph's inputs whose layout in memory is known."""
-
-    @node_rewriter([Elemwise, Dot])
-    def use_simd(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
-        if any(variable.dtype != "float64" for variable in node.inputs):
-            return None
-        if isinstance(node.op, Elemwise):
-            return _vectorised(graph, node)
+    @node_rewriter([Dot])
+    def use_data_product(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
         matrix, column = node.inputs
         source = matrix.owner
         transposed = bool(
             source and isinstance(source.op, DimShuffle) and source.op.is_matrix_transpose
         )
         matrix = source.inputs[0] if transposed else matrix
-        if matrix in data and column.type.shape[1] == 1:
-            return [DataProduct(transposed)(matrix, column)]
+        if matrix in orders and column.type.shape[1] == 1 and _takes_doubles(node):
+            return [DataProduct(transposed, orders[matrix] == "F")(matrix, column)]
         return None
 
     # Softmax and its like hide their exponentials until they are inlined.
     return SequentialGraphRewriter(
         dfs_rewriter(inline_symbolic_for_fusion),
-        dfs_rewriter(use_simd),
+        use_simd,
+        dfs_rewriter(use_data_product),
         graph_rewriter(_fence_indexing),
     )
+
+
+def _takes_doubles(node: Apply) -> bool:
+    return all(variable.dtype == "float64" for variable in node.inputs)
 
 
 def _fence_indexing(graph: FunctionGraph) -> None:

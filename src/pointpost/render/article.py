@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pointpost.render.charts import Figure
 from pointpost.render.content import Remark, Rows
-from pointpost.render.page import _TEMPLATES
+from pointpost.render.page import TEMPLATES
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,4 @@ type Block = str | Link | Rows | Remark | Figure
 
 def article_page(title: str, blocks: Sequence[Block], closing: Sequence[str]) -> str:
     kinds = [(type(block).__name__, block) for block in blocks]
-    return _TEMPLATES.get_template("article.html").render(
-        title=title, blocks=kinds, closing=closing
-    )
+    return TEMPLATES.get_template("article.html").render(title=title, blocks=kinds, closing=closing)

@@ -14,14 +14,14 @@ from pointpost.render.style import STYLES, legend_entries
 
 def page(chapters: Sequence[Chapter], title: str | None = None) -> str:
     """One file that needs nothing else. The same chapters give the same bytes."""
-    return _TEMPLATES.get_template("page.html").render(
+    return TEMPLATES.get_template("page.html").render(
         title=title or chapters[0].title, chapters=chapters
     )
 
 
 def notebook(rows: Rows, headline: Sequence[str], remarks: Sequence[Remark]) -> str:
     """A fragment that takes its looks from the notebook."""
-    template = _TEMPLATES.get_template("notebook.html")
+    template = TEMPLATES.get_template("notebook.html")
     return template.render(rows=rows, headline=headline, remarks=remarks)
 
 
@@ -63,7 +63,7 @@ def _shared(chapters: Sequence[Chapter], field: str) -> list[tuple[str, object]]
     ]
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("pointpost.render"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -71,7 +71,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.globals.update(
+TEMPLATES.globals.update(
     zip=zip,
     svg=svg,
     styles=STYLES,

@@ -60,7 +60,7 @@ def _rows(frame: pd.DataFrame) -> Rows:
         list(map(str, shown.columns)),
         [list(map(_cell, row)) for row in shown.itertuples(index=False)],
         list(map(pd.api.types.is_numeric_dtype, shown.dtypes)),
-        note=f"Showing {PAGE_ROWS:,} of {len(frame):,} rows." * (len(frame) > PAGE_ROWS),
+        note=f"Showing {PAGE_ROWS:,} of {len(frame):,} rows." if len(frame) > PAGE_ROWS else "",
     )
 
 

@@ -14,6 +14,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from pointpost.errors import PointpostError
+from pointpost.numerics.objective import Array
 from pointpost.render import exports, text
 from pointpost.render.charts import Figure
 from pointpost.render.content import Chapter, Remark, Rows, Section
@@ -82,7 +83,8 @@ class Result(ABC):
         self.parts = dict(parts or {})
 
     def __init_subclass__(cls) -> None:
-        storage.KINDS[cls.kind] = cls
+        if "kind" in vars(cls):
+            storage.KINDS[cls.kind] = cls
 
     # What a subclass gives.
 
@@ -102,7 +104,7 @@ class Result(ABC):
         """Anything else for the end of the page."""
         return []
 
-    def importance(self) -> NDArray[np.float64]:
+    def importance(self) -> Array:
         """A score for each label. A display that cannot show them all keeps the highest."""
         named = {label for finding in self.findings for label in finding.labels}
         return np.array([label in named for label in self.labels], dtype=float)
@@ -173,7 +175,7 @@ class Result(ABC):
             return xr.Dataset({n: (tuple(self.levels), self.grid(n)) for n in names}, self.levels)
         taken = {*self.layout.dims, *self.layout.coords}
         leading = {
-            name + "_" * (name in taken): values
+            f"{name}_" if name in taken else name: values
             for name, values in {"summary": np.array(names), **self.levels}.items()
         }
         stacked = np.stack([self.grid(name) for name in names]).astype(float)

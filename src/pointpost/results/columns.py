@@ -7,27 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pointpost.numerics.status import Status
 from pointpost.render.numbers import MISSING, rounded
-
-STATUS_WORDS: dict[str, str] = {
-    Status.OK: "ok",
-    Status.BOUNDARY: "on a boundary",
-    Status.INFINITE: "infinite",
-    Status.UNIDENTIFIED: "unidentified",
-    Status.UNBOUNDED: "unbounded",
-    Status.INTEGRATED: "integrated",
-    Status.UNDETERMINED: "undetermined",
-}
-STATUS_MEANINGS: dict[str, str] = {
-    Status.OK: "a verified maximum",
-    Status.BOUNDARY: "the maximum is on an edge of the values allowed",
-    Status.INFINITE: "the fit keeps improving as the value runs off",
-    Status.UNIDENTIFIED: "many values fit equally well",
-    Status.UNBOUNDED: "the objective rises without limit",
-    Status.INTEGRATED: "averaged over instead of maximised, so the value is a conditional mode",
-    Status.UNDETERMINED: "no answer could be verified",
-}
+from pointpost.results.words import STATUS_WORDS
 
 
 @dataclass(frozen=True)

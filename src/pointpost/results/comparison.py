@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from pointpost.errors import PointpostError, unknown_name
+from pointpost.numerics.objective import Array
 from pointpost.numerics.status import NO_ESTIMATE, Status
 from pointpost.render.charts import Figure
 from pointpost.render.content import Section
@@ -21,6 +22,7 @@ from pointpost.results.fit import Fit
 from pointpost.results.layout import Layout
 from pointpost.results.lazy import Lazy
 from pointpost.results.provenance import Provenance
+from pointpost.results.words import POINTS
 
 INFORMATION = ("prior_entropy", "posterior_entropy", "kl", "reason")
 
@@ -139,7 +141,7 @@ class Comparison(Result):
         """Whether each entry was integrated out instead of maximised."""
         return self.column("mle_status") == Status.INTEGRATED
 
-    def importance(self) -> NDArray[np.float64]:
+    def importance(self) -> Array:
         """The gap from the MLE to the mean. Missing estimates lead and latent entries trail."""
         pull, shape = self.column("prior_pull"), self.column("shape_shift")
         gap = np.nan_to_num(np.abs(np.nan_to_num(pull) + shape))
@@ -185,7 +187,7 @@ class Comparison(Result):
             figure,
             self.layout.draws(self.posterior, shown),
             [self.labels[i] for i in shown],
-            {point: self.column(point)[shown] for point in comparison_figures.POINTS},
+            {point: self.column(point)[shown] for point in POINTS},
             options["ci_prob"],
             options["ci_kind"],
         )

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from pointpost.numerics.objective import Array
 from pointpost.numerics.status import Status
 from pointpost.render.axes import Axis
 from pointpost.render.charts import (
@@ -22,7 +22,6 @@ from pointpost.render.charts import (
 )
 from pointpost.render.density import relative_density
 from pointpost.render.numbers import rounded
-from pointpost.results.columns import STATUS_WORDS
 from pointpost.results.entry_figures import (
     CURVE_POINTS,
     MOST_ROWS,
@@ -32,11 +31,11 @@ from pointpost.results.entry_figures import (
     relative_profile,
 )
 from pointpost.results.fit_page import curve_label, interval_label
+from pointpost.results.words import POINTS, STATUS_WORDS
 
 if TYPE_CHECKING:
     from pointpost.results.comparison import Comparison
 
-POINTS: tuple[Series, Series] = ("mle", "map")
 # Further out than this many posterior sds, a point would squash the rest of a figure.
 FARTHEST = 8
 MOST_PAIRS = 3
@@ -76,7 +75,7 @@ def _overview(result: "Comparison") -> Forest:
     rows = np.sort(maximised[:MOST_ROWS])
     mean, sd = result.column("mean")[rows], result.column("sd")[rows]
 
-    def scaled(*names: str) -> list[NDArray[np.float64]]:
+    def scaled(*names: str) -> list[Array]:
         return [(result.column(name)[rows] - mean) / np.where(sd > 0, sd, np.nan) for name in names]
 
     mle, mode = scaled("mle", "mle_lower", "mle_upper"), scaled("map")
@@ -147,9 +146,11 @@ def _panel(result: "Comparison", i: int, prior: xr.Dataset | None) -> Panel:
     marks: list[Mark] = []
     if prior is not None:
         x, y = _shape(result.layout.draws(prior, [i]).ravel(), window)
-        marks += [Line("prior", x, y)] * bool(np.isfinite(y).any())
+        if np.isfinite(y).any():
+            marks.append(Line("prior", x, y))
     x, y = relative_profile(result.mle, i, *window)
-    marks += [Line("mle", x, y, label=curve_label(result.mle))] * bool(len(x))
+    if len(x):
+        marks.append(Line("mle", x, y, label=curve_label(result.mle)))
     x, y = _shape(draws, window)
     credible = (row["ci_lower"], row["ci_upper"])
     marks += [Band("posterior", x, 0 * y, y), Line("posterior", x, y)]
@@ -180,7 +181,7 @@ def _panel(result: "Comparison", i: int, prior: xr.Dataset | None) -> Panel:
     )
 
 
-def _window(draws: NDArray[np.float64], row: dict[str, Any]) -> tuple[float, float]:
+def _window(draws: Array, row: dict[str, Any]) -> tuple[float, float]:
     """The bulk of the posterior, and whatever else is near enough to share a scale with it."""
     finite = draws[np.isfinite(draws)]
     bulk = np.quantile(finite, [0.002, 0.998]) if finite.size else np.zeros(2)
@@ -192,7 +193,7 @@ def _window(draws: NDArray[np.float64], row: dict[str, Any]) -> tuple[float, flo
     return axis.low, axis.high
 
 
-def _shape(draws: NDArray[np.float64], window: tuple[float, float]) -> NDArray[np.float64]:
+def _shape(draws: Array, window: tuple[float, float]) -> Array:
     values, counts = np.unique(draws[np.isfinite(draws)], return_counts=True)
     if 0 < len(values) <= CURVE_POINTS and (values == values.round()).all():
         # Whole numbers get a bar each.
@@ -234,9 +235,7 @@ def _pairs(result: "Comparison") -> list[Chart]:
     return [Chart("The most correlated pairs", caption, panels)] if panels else []
 
 
-def _joint(
-    result: "Comparison", i: int, j: int, draws: NDArray[np.float64], correlation: float
-) -> Panel:
+def _joint(result: "Comparison", i: int, j: int, draws: Array, correlation: float) -> Panel:
     cloud = draws[:: -(-len(draws) // CLOUD_POINTS)]
     marks: list[Mark] = [
         Points("posterior", cloud[:, 0], cloud[:, 1], cloud=True, label="posterior draws")

@@ -10,6 +10,7 @@ from pointpost.render.content import Rows, Section
 from pointpost.render.numbers import counted, rounded
 from pointpost.results import fit_page
 from pointpost.results.findings import Finding, name_list
+from pointpost.results.words import CREDIBLE_KINDS
 
 if TYPE_CHECKING:
     from pointpost.results.comparison import Comparison
@@ -27,7 +28,6 @@ SAMPLERS = {
     "exact": ", drawn exactly",
     "given": ", drawn beforehand",
 }
-CREDIBLE_KINDS = {"eti": "equal-tailed", "hdi": "highest-density"}
 
 
 def headline(result: "Comparison") -> list[str]:

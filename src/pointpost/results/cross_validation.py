@@ -8,17 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pointpost.numerics.information import BIT
+from pointpost.numerics.objective import Array
 from pointpost.render.charts import Chart, Estimates, Figure, Forest, Mark, Panel, Points, Rule
 from pointpost.render.content import Rows, Section
 from pointpost.render.numbers import counted, rounded
-from pointpost.results import paths
 from pointpost.results.base import Result
-from pointpost.results.columns import STATUS_WORDS, Column
+from pointpost.results.columns import Column
 from pointpost.results.findings import Finding
-from pointpost.results.prediction import ESTIMATORS
 from pointpost.results.provenance import Provenance
+from pointpost.results.words import ESTIMATORS, NAMES, STATUS_WORDS
 
-NAMES = {"mle": "MLE", "map": "MAP", "posterior": "posterior"}
 PAIRS = ((2, 0), (2, 1), (1, 0))
 MOST_FOLDS_LISTED = 100
 # Draws are not independent, so their error is taken to be this much larger than if they were.
@@ -94,7 +93,7 @@ class CrossValidation(Result):
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("pair")
 
-    def least_ess(self) -> paths.Floats:
+    def least_ess(self) -> Array:
         """The least bulk ESS of any entry, at each fold."""
         return self.arrays["ess"]
 
@@ -143,7 +142,7 @@ class CrossValidation(Result):
             marks,
             x_label="difference in elpd (nats)",
             reference=0,
-            notes=[f"on {k:,.0f} of {total:,} observations" * bool(k < total) for k in n],
+            notes=[f"on {k:,.0f} of {total:,} observations" if k < total else "" for k in n],
         )
         bits = self._bits_by_fold()
         folds = np.arange(1, bits.shape[1] + 1)
@@ -167,7 +166,7 @@ class CrossValidation(Result):
             ),
         ]
 
-    def _bits_by_fold(self) -> paths.Floats:
+    def _bits_by_fold(self) -> Array:
         fold = self.arrays["fold"] - 1
         totals = np.array([np.bincount(fold, row) for row in self.arrays["scores"]])
         return -totals / np.bincount(fold) / BIT
@@ -192,7 +191,7 @@ class CrossValidation(Result):
             for fold, size in enumerate(sizes[:MOST_FOLDS_LISTED])
         ]
         header = ["fold", "observations", *NAMES.values()]
-        note = "pointwise() has the other folds." * (len(sizes) > MOST_FOLDS_LISTED)
+        note = "pointwise() has the other folds." if len(sizes) > MOST_FOLDS_LISTED else ""
         return [
             Section(
                 "Paired differences",
@@ -206,13 +205,13 @@ class CrossValidation(Result):
         grouped = ", keeping each group whole and clustering standard errors by group"
         return (
             f"The {len(self.arrays['fold']):,} observations were split into {options['folds']} "
-            f"folds{grouped * options['grouped']}. Each observation was scored by the log of its "
-            "predictive density given the other folds. Points were plugged in, with latent "
-            "variables averaged over. " + paths.sampling_sentence(self.provenance)
+            f"folds{grouped if options['grouped'] else ''}. Each observation was scored by the "
+            "log of its predictive density given the other folds. Points were plugged in, with "
+            "latent variables averaged over. " + self.provenance.sampling()
         )
 
 
-def _standard_error(values: paths.Floats, clusters: NDArray[np.intp]) -> float:
+def _standard_error(values: Array, clusters: NDArray[np.intp]) -> float:
     """Of a sum, where only values of different clusters are independent."""
     codes = np.unique(clusters, return_inverse=True)[1]
     if not codes.any() or not np.isfinite(values).all():

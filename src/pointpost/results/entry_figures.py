@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pointpost.numerics.objective import Array
 from pointpost.render.charts import Estimates, Forest, Line, Mark, Points, Series
 from pointpost.results.layout import Layout
 
@@ -33,7 +34,7 @@ def left_out(shown: int, total: int, chosen: str) -> str:
     )
 
 
-def relative_profile(fit: "Fit", position: int, low: float, high: float) -> NDArray[np.float64]:
+def relative_profile(fit: "Fit", position: int, low: float, high: float) -> Array:
     """The part of a profile between two values, smoothed, as a fraction of the maximum."""
     # SciPy's interpolators take a quarter of a second to import.
     from scipy.interpolate import PchipInterpolator
@@ -59,14 +60,15 @@ def interval_marks(
 ) -> list[Mark]:
     """A point on its interval, which runs to the edge of the window if it has no end."""
     ends = np.clip(limits, *np.asarray(window))
-    bar = [Line(series, ends, [height] * 2, solid=True, label=label)]
-    return [*bar * bool(np.isfinite(ends).all()), Points(series, [point], [height], label=label)]
+    bar = Line(series, ends, [height] * 2, solid=True, label=label)
+    marker = Points(series, [point], [height], label=label)
+    return [bar, marker] if np.isfinite(ends).all() else [marker]
 
 
 def effect_forests(
     layout: Layout,
     integrated: NDArray[np.bool_],
-    values: NDArray[np.float64],
+    values: Array,
     marks: Callable[[NDArray[np.intp]], list[Estimates]],
     caption: str,
 ) -> list[Forest]:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pointpost.errors import unknown_name
+from pointpost.numerics.objective import Array
 from pointpost.numerics.status import Status
 from pointpost.render.charts import Figure
 from pointpost.results import entry_figures, fit_page
@@ -103,13 +104,13 @@ class Fit(Result):
         value, log_likelihood = self.curve(label)
         return pd.DataFrame({"value": value, "log_likelihood": log_likelihood})
 
-    def curve(self, label: str) -> NDArray[np.float64]:
+    def curve(self, label: str) -> Array:
         """`profile` as an array of two rows."""
         if label not in self._curves and self._profiler is not None:
             self._curves[label] = np.array(self._profiler(label), dtype=float)
         return self._curves.get(label, np.empty((2, 0)))
 
-    def drawn_curve(self, position: int) -> NDArray[np.float64]:
+    def drawn_curve(self, position: int) -> Array:
         """The curve behind an entry's limits: its profile, or the parabola of Wald's method."""
         if self.interval == "profile":
             return self.curve(self.labels[position])
@@ -138,7 +139,7 @@ class Fit(Result):
         integrated = self.column("status") == Status.INTEGRATED
         return entry_figures.detailed(self.foremost(len(self.labels)), integrated)
 
-    def importance(self) -> NDArray[np.float64]:
+    def importance(self) -> Array:
         status = self.column("status")
         return np.select([status == Status.INTEGRATED, status == Status.OK], [-1.0, 0.0], 1.0)
 

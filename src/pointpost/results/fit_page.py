@@ -8,8 +8,6 @@ from pointpost.numerics.status import NO_ESTIMATE, Status
 from pointpost.render.axes import Axis
 from pointpost.render.charts import Chart, Estimates, Figure, Line, Mark, Panel
 from pointpost.render.numbers import counted, rounded
-from pointpost.render.style import STYLES
-from pointpost.results.columns import STATUS_MEANINGS, STATUS_WORDS
 from pointpost.results.entry_figures import (
     effect_forests,
     interval_marks,
@@ -17,6 +15,7 @@ from pointpost.results.entry_figures import (
     relative_profile,
 )
 from pointpost.results.findings import name_list
+from pointpost.results.words import NAMES, STATUS_MEANINGS, STATUS_WORDS
 
 if TYPE_CHECKING:
     from pointpost.results.fit import Fit
@@ -26,7 +25,7 @@ INTERVALS = {"profile": "profile", "wald": "Wald"}
 
 
 def headline(fit: "Fit") -> list[str]:
-    status, name = fit.column("status"), STYLES[fit.estimator].name
+    status, name = fit.column("status"), NAMES[fit.estimator]
     verified = int(np.isin(status, [Status.OK, Status.BOUNDARY]).sum())
     sentences = []
     if verified:
@@ -57,7 +56,7 @@ def missing(fit: "Fit") -> list[str]:
         for kind in NO_ESTIMATE
         if (labels := fit.labels_where(status == kind))
     ]
-    return [f"The {STYLES[fit.estimator].name} is {' and '.join(clauses)}."] if clauses else []
+    return [f"The {NAMES[fit.estimator]} is {' and '.join(clauses)}."] if clauses else []
 
 
 def methods(fit: "Fit", limits: bool = True) -> str:
@@ -117,7 +116,7 @@ def curve_label(fit: "Fit") -> str:
 
 def interval_label(fit: "Fit") -> str:
     kind = f"{fit.provenance.ci_percent} {INTERVALS[fit.interval]} interval"
-    return f"{STYLES[fit.estimator].name} and {kind}"
+    return f"{NAMES[fit.estimator]} and {kind}"
 
 
 def _panel(fit: "Fit", i: int) -> Panel:

@@ -11,6 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from pointpost.numerics.objective import Array
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -48,7 +50,7 @@ class Layout:
         arrays = self.split(flat)
         return xr.Dataset({n: (leading + self.dims[n], a) for n, a in arrays.items()}, used)
 
-    def draws(self, group: xr.Dataset, positions: Sequence[int]) -> NDArray[np.float64]:
+    def draws(self, group: xr.Dataset, positions: Sequence[int]) -> Array:
         """Some entries of a group of draws, by chain, draw and entry. NaN where it lacks them."""
         wanted = np.asarray(positions)
         picked = np.full((group.sizes["chain"], group.sizes["draw"], len(wanted)), np.nan)

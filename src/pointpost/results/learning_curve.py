@@ -1,20 +1,18 @@
 """The MLE, the MAP and the posterior after the first n observations."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.numerics.objective import Array
+from pointpost.numerics.status import NO_ESTIMATE
 from pointpost.render.charts import Chart, Figure, Mark, Panel, Rule
 from pointpost.render.numbers import counted, rounded
 from pointpost.results import paths
-from pointpost.results.base import Result
 from pointpost.results.columns import Column
 from pointpost.results.entry_figures import left_out
 from pointpost.results.findings import Finding, name_list
-from pointpost.results.layout import Layout
 
 
 def sizes_text(sizes: ArrayLike, chosen: ArrayLike) -> str:
@@ -28,7 +26,7 @@ def sizes_text(sizes: ArrayLike, chosen: ArrayLike) -> str:
     return f"n = {name_list(parts, 8)}"
 
 
-class LearningCurve(Result):
+class LearningCurve(paths.PathResult):
     """Rows are (n, label)."""
 
     kind = "learning_curve"
@@ -39,7 +37,6 @@ class LearningCurve(Result):
         paths.value_column("map", "MAP", "tight", scale="sd"),
         *paths.POSTERIOR_COLUMNS,
     )
-    layout: Layout
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -63,12 +60,10 @@ class LearningCurve(Result):
 
     @cached_property
     def _judged(self) -> NDArray[np.bool_]:
-        """The entries that are maximised, or all if none is."""
-        maximised = self.grid("mle_status")[-1] != Status.INTEGRATED
-        return maximised | ~maximised.any()
+        return paths.maximised(self.grid("mle_status")[-1])
 
     @cached_property
-    def _gaps(self) -> dict[str, paths.Floats]:
+    def _gaps(self) -> dict[str, Array]:
         """In posterior sds, by size and judged entry. Infinite where an answer is missing."""
         mean, sd = self.grid("mean"), self.grid("sd")
         gaps = {}
@@ -78,10 +73,6 @@ class LearningCurve(Result):
                 gap = np.where(apart <= 1e-9 * np.abs(mean), 0, apart / sd)
             gaps[point] = np.where(np.isnan(gap), np.inf, gap)[:, self._judged]
         return gaps
-
-    def least_ess(self) -> paths.Floats:
-        """The least bulk ESS of any entry, at each size."""
-        return np.fmin.reduce(self.grid("ess_bulk"), axis=1)
 
     def agreement(self) -> Finding:
         if (n := self.agree_from) is not None:
@@ -109,13 +100,10 @@ class LearningCurve(Result):
             sentences.append(f"There is no complete MLE at {sizes_text(self.sizes, missing)}.")
         return sentences
 
-    def importance(self) -> paths.Floats:
+    def importance(self) -> Array:
         scores = np.full(len(self.labels), -1.0)
         scores[self._judged] = np.fmax(*self._gaps.values()).clip(max=3).mean(axis=0)
         return scores
-
-    def facts(self) -> dict[str, Any]:
-        return super().facts() | {"map_status": self.column("map_status").tolist()}
 
     def figures(self) -> list[Figure]:
         shown = sorted(i for i in self.foremost(paths.MOST_PANELS) if self._judged[i])
@@ -164,5 +152,5 @@ class LearningCurve(Result):
         return (
             f"The model was fitted to the first n observations in {order}, at "
             f"{counted(len(self.sizes), 'size')} up to {self.sizes[-1]:,}. "
-            + paths.sampling_sentence(self.provenance)
+            + self.provenance.sampling()
         )

@@ -1,15 +1,18 @@
 """What a learning curve and a prior path share: a posterior at each point of a grid."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pointpost.numerics.objective import Array
+from pointpost.numerics.status import Status
 from pointpost.render.axes import Axis
 from pointpost.render.charts import Band, Line, Mark, Points, Series
-from pointpost.render.numbers import counted
+from pointpost.results.base import Result
 from pointpost.results.columns import Column
-from pointpost.results.provenance import Provenance
+from pointpost.results.layout import Layout
 
 MOST_PANELS = 12
 
@@ -22,10 +25,27 @@ POSTERIOR_COLUMNS = (
     value_column("ci_upper", "{ci} upper", "quantile", error="mcse_ci"),
 )
 
-type Floats = NDArray[np.float64]
+
+class PathResult(Result):
+    """Rows are (point of the grid, label)."""
+
+    layout: Layout
+
+    def least_ess(self) -> Array:
+        """The least bulk ESS of any entry, at each point of the grid."""
+        return np.fmin.reduce(self.grid("ess_bulk"), axis=1)
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"map_status": self.column("map_status").tolist()}
 
 
-def posterior_marks(x: Floats, mean: Floats, lower: Floats, upper: Floats, ci: str) -> list[Mark]:
+def maximised(statuses: NDArray[np.str_]) -> NDArray[np.bool_]:
+    """The entries that are not integrated out, or all if there are none."""
+    chosen = statuses != Status.INTEGRATED
+    return chosen | ~chosen.any()
+
+
+def posterior_marks(x: Array, mean: Array, lower: Array, upper: Array, ci: str) -> list[Mark]:
     label = f"posterior mean and {ci} credible interval"
     marks: list[Mark] = [
         Band("posterior", x, lower, upper, label=label),
@@ -38,11 +58,11 @@ def posterior_marks(x: Floats, mean: Floats, lower: Floats, upper: Floats, ci: s
     return marks
 
 
-def point_marks(series: Series, x: Floats, values: Floats) -> list[Mark]:
+def point_marks(series: Series, x: Array, values: Array) -> list[Mark]:
     return [Line(series, x, values), Points(series, x, values)]
 
 
-def window(lower: Floats, upper: Floats, *points: Floats) -> tuple[float, float] | None:
+def window(lower: Array, upper: Array, *points: Array) -> tuple[float, float] | None:
     """Limits that a few very wide intervals or far points do not stretch."""
     widths = upper - lower
     if not np.isfinite(widths).any():
@@ -52,11 +72,3 @@ def window(lower: Floats, upper: Floats, *points: Floats) -> tuple[float, float]
     others = np.concatenate([lower, upper, *map(np.ravel, points)])
     axis = Axis.around([others[np.abs(others - (low + high) / 2) <= 1.5 * (high - low)]])
     return axis.low, axis.high
-
-
-def sampling_sentence(provenance: Provenance) -> str:
-    options = provenance.options
-    return (
-        f"Each posterior was sampled by NUTS, in {counted(options['chains'], 'chain')} of "
-        f"{counted(options['draws'], 'draw')}. {provenance.software()}"
-    )

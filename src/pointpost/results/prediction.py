@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pointpost.numerics.objective import Array
 from pointpost.render.axes import Axis
 from pointpost.render.charts import (
     Band,
@@ -14,16 +15,14 @@ from pointpost.render.charts import (
     Mark,
     Panel,
     Points,
-    Series,
 )
 from pointpost.render.numbers import counted, rounded
-from pointpost.results import paths
 from pointpost.results.base import Result
 from pointpost.results.columns import Column
 from pointpost.results.entry_figures import MOST_ROWS, left_out
 from pointpost.results.layout import Layout
+from pointpost.results.words import ESTIMATORS
 
-ESTIMATORS: tuple[Series, ...] = ("mle", "map", "posterior")
 TITLES = {"mle": "Plug-in MLE", "map": "Plug-in MAP", "posterior": "Posterior predictive"}
 MOST_TARGETS = 4
 MOST_BAND_POINTS = 400
@@ -43,12 +42,12 @@ class Prediction(Result):
     )
     layout: Layout
 
-    def widening(self) -> NDArray[np.float64]:
+    def widening(self) -> Array:
         """For each label, the posterior predictive's sd over that of the plug-in MAP."""
         _, mode, posterior = self.grid("sd")
         return posterior / np.where(mode > 1e-9 * posterior, mode, np.nan)
 
-    def importance(self) -> NDArray[np.float64]:
+    def importance(self) -> Array:
         return np.nan_to_num(self.widening())
 
     def headline(self) -> list[str]:
@@ -56,10 +55,10 @@ class Prediction(Result):
         if np.isfinite(ratios).any():
             usual, most = np.nanmedian(ratios), np.nanmax(ratios)
             extreme = f", and {most:.2f} times at {self._place(np.nanargmax(ratios))}"
-            typically = "typically " * (len(ratios) > 1)
+            typically = "typically " if len(ratios) > 1 else ""
             sentences.append(
                 f"The posterior predictive is {typically}{usual:.2f} times as wide as the plug-in "
-                f"MAP's{extreme * bool(most > usual + 0.05)}."
+                f"MAP's{extreme if most > usual + 0.05 else ''}."
             )
             if most > 1.05:
                 sentences.append("A point estimate leaves out its own uncertainty.")
@@ -96,7 +95,7 @@ class Prediction(Result):
                 figures.append(self._forest(target, entries))
         return figures
 
-    def _bands(self, target: str, entries: NDArray[np.intp], x: paths.Floats) -> list[Chart]:
+    def _bands(self, target: str, entries: NDArray[np.intp], x: Array) -> list[Chart]:
         order = np.unique(x, return_index=True)[1]
         order = order[np.linspace(0, len(order) - 1, min(len(order), MOST_BAND_POINTS), dtype=int)]
         x, ci, x_label = x[order], self.provenance.ci_percent, self.details[target]
@@ -116,8 +115,9 @@ class Prediction(Result):
             if series == "posterior":
                 marks.append(Band(series, x, inner_lower[i], inner_upper[i]))
             marks.append(Line(series, x, mean[i], solid=True))
-            marks += [Points("data", data[0], data[1], cloud=data.shape[1] > 40)] * bool(data.size)
-            note = "No prediction: see the findings." * bool(np.isnan(lower[i]).all())
+            if data.size:
+                marks.append(Points("data", data[0], data[1], cloud=data.shape[1] > 40))
+            note = "No prediction: see the findings." if np.isnan(lower[i]).all() else ""
             limits = (axis.low, axis.high)
             panels.append(Panel(TITLES[series], marks, x_label, target, note, y_limits=limits))
         caption = f"Each line is a predicted mean, and each band holds {ci} of new values."
@@ -134,7 +134,8 @@ class Prediction(Result):
             "out. It widens where data are scarce.",
             [Panel("", spreads, x_label, "predictive sd", y_limits=(0, top))],
         )
-        return [Chart(f"Predictions of {target}", caption, panels), *[widths] * bool(top)]
+        bands = Chart(f"Predictions of {target}", caption, panels)
+        return [bands, widths] if top else [bands]
 
     def _forest(self, target: str, entries: NDArray[np.intp]) -> Forest:
         rows = entries[np.linspace(0, len(entries) - 1, min(len(entries), MOST_ROWS), dtype=int)]
@@ -156,5 +157,5 @@ class Prediction(Result):
             "A plug-in prediction holds the parameters at a point estimate and averages over the "
             "latent variables given the data. The posterior predictive averages over both. Each "
             f"was summarised from {self.provenance.options['simulated']:,} simulated outcomes. "
-            + paths.sampling_sentence(self.provenance)
+            + self.provenance.sampling()
         )

@@ -1,34 +1,31 @@
 """The MAP and the posterior under powers of the prior."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pointpost.numerics.status import NO_ESTIMATE, Status
+from pointpost.numerics.objective import Array
+from pointpost.numerics.status import NO_ESTIMATE
 from pointpost.render.charts import Chart, Figure, Panel, Rule
 from pointpost.render.content import Rows, Section
 from pointpost.render.numbers import counted, rounded
 from pointpost.results import paths
-from pointpost.results.base import Result
-from pointpost.results.columns import STATUS_WORDS
 from pointpost.results.entry_figures import MOST_ROWS, left_out
 from pointpost.results.findings import name_list
-from pointpost.results.layout import Layout
+from pointpost.results.words import STATUS_WORDS
 
 
-class PriorPath(Result):
+class PriorPath(paths.PathResult):
     """Rows are (power, label)."""
 
     kind = "prior_path"
     title = "Prior path"
     columns = (paths.value_column("map", "MAP", "tight", scale="sd"), *paths.POSTERIOR_COLUMNS)
-    layout: Layout
 
     @property
-    def powers(self) -> paths.Floats:
+    def powers(self) -> Array:
         return self.levels["power"]
 
     def sensitivity(self) -> pd.DataFrame:
@@ -38,18 +35,10 @@ class PriorPath(Result):
 
     @cached_property
     def _maximised(self) -> NDArray[np.bool_]:
-        maximised = self.arrays["mle_status"] != Status.INTEGRATED
-        return maximised | ~maximised.any()
+        return paths.maximised(self.arrays["mle_status"])
 
-    def least_ess(self) -> paths.Floats:
-        """The least bulk ESS of any entry, at each power."""
-        return np.fmin.reduce(self.grid("ess_bulk"), axis=1)
-
-    def importance(self) -> paths.Floats:
+    def importance(self) -> Array:
         return np.nan_to_num(self.arrays["sensitivity"][0]) + self._maximised
-
-    def facts(self) -> dict[str, Any]:
-        return super().facts() | {"map_status": self.column("map_status").tolist()}
 
     def headline(self) -> list[str]:
         (i,) = self.foremost(1)
@@ -128,12 +117,12 @@ class PriorPath(Result):
             "1. Both over 0.05 suggests conflict; the prior alone, data that say little."
         )
         rows = Rows(["label", "prior", "likelihood"], cells, [False, True, True])
-        return [Section("Sensitivity", [text], rows)] * bool(cells)
+        return [Section("Sensitivity", [text], rows)] if cells else []
 
     def methods(self) -> str:
         return (
             f"The parameters' prior was raised to {counted(len(self.powers), 'power')} from "
             f"{self.powers[0]:g} to {self.powers[-1]:g}. The priors of latent variables count as "
             "likelihood and were not scaled. Sensitivity is that of Kallioinen et al. (2023). "
-            + paths.sampling_sentence(self.provenance)
+            + self.provenance.sampling()
         )

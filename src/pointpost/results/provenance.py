@@ -42,6 +42,11 @@ class Provenance:
         ]
         return f"The analysis used {name_list(used)}, with random seed {self.random_seed}."
 
+    def sampling(self) -> str:
+        """The end of a methods paragraph, for a result that sampled more than once."""
+        chains, draws = (counted(self.options[f"{noun}s"], noun) for noun in ("chain", "draw"))
+        return f"Each posterior was sampled by NUTS, in {chains} of {draws}. {self.software()}"
+
     def model_section(self) -> Section:
         cells = [[v.name, v.distribution, v.role, v.reason] for v in self.roles]
         rows = Rows(["variable", "distribution", "role", "why"], cells, [False] * 4)

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pointpost.numerics.status import Status
-from pointpost.results.columns import STATUS_MEANINGS
+from pointpost.results.words import STATUS_MEANINGS
 
 type Records = dict[str, NDArray[Any]]
-
-ESTIMATORS = ("mle", "map", "posterior")
 
 # A sampler has failed past this share of divergent draws, or this R-hat. One fit is held to 1.05,
 # but among thousands of short runs some pass that by chance.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pointpost.render.content import Rows
-from pointpost.results.columns import STATUS_MEANINGS, STATUS_WORDS
+from pointpost.results.words import STATUS_MEANINGS, STATUS_WORDS
 
 if TYPE_CHECKING:
     from pointpost.results.base import Result

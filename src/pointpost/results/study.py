@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pointpost.errors import PointpostError
 from pointpost.numerics import performance
+from pointpost.numerics.objective import Array
 from pointpost.render.charts import Figure
 from pointpost.render.content import Section
 from pointpost.results import study_figures, study_text
@@ -73,7 +74,7 @@ class Study(Result):
         return _used(dict(self.arrays))
 
     @cached_property
-    def errors(self) -> NDArray[np.float64]:
+    def errors(self) -> Array:
         """Estimate minus truth, by (replicate, estimator, label). NaN where it is not used."""
         with np.errstate(invalid="ignore"):
             errors = self.arrays["estimate"] - self.arrays["truth"][:, None]
@@ -135,7 +136,7 @@ class Study(Result):
         return self.arrays["rank"][self.used[:, -1, position], position]
 
     @cached_property
-    def uniformity(self) -> NDArray[np.float64]:
+    def uniformity(self) -> Array:
         """For each label, the p-value of the test that its ranks are uniform."""
         ranks = map(self.usable_ranks, range(len(self.labels)))
         return np.array([performance.uniformity(each, self.ranked_draws) for each in ranks])
@@ -144,7 +145,7 @@ class Study(Result):
         if "posterior" not in self.estimators:
             raise PointpostError(f'This study has no {what}. Add "posterior" to estimators.')
 
-    def importance(self) -> NDArray[np.float64]:
+    def importance(self) -> Array:
         return super().importance() + 2.0 * self.fitted
 
     def facts(self) -> dict[str, Any]:

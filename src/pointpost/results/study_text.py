@@ -8,9 +8,9 @@ from scipy.special import bdtr, ndtri
 from pointpost.numerics.performance import mean_and_error
 from pointpost.render.content import Rows, Section
 from pointpost.render.numbers import counted, rounded
-from pointpost.results.comparison_text import CREDIBLE_KINDS
 from pointpost.results.findings import name_list
 from pointpost.results.replicates import MEANINGS, MOST_DIVERGENT, MOST_R_HAT
+from pointpost.results.words import CREDIBLE_KINDS
 
 if TYPE_CHECKING:
     from pointpost.results.study import Study
@@ -183,9 +183,8 @@ def methods(result: "Study") -> str:
 
 def diagnostics(result: "Study") -> list[Section]:
     shown = [result.labels[position] for position in sorted(result.foremost(_MOST_LABELS))]
-    cut = f" Showing {len(shown)} of {len(result.labels):,} labels." * (
-        len(shown) < len(result.labels)
-    )
+    total = len(result.labels)
+    cut = f" Showing {len(shown)} of {total:,} labels." if len(shown) < total else ""
     counts = result.statuses()
     rows = counts.index.get_level_values("label").isin(shown)
     keys = [list(key) for key in counts.index[rows]]
