@@ -4,8 +4,8 @@ import numpy as np
 import pymc as pm
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings
+from hypothesis import example, strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
@@ -94,6 +94,8 @@ def test_the_order_of_rows_does_not_matter(family, seed, flaw):
 
 @quick
 @given(seeds, flaws, st.floats(-3, 3), st.floats(0.01, 100))
+@example(0, None, 5e-323, 1.0)
+@example(0, None, 1e-90, 1.0)
 def test_a_prior_with_the_same_support_does_not_matter(seed, flaw, centre, scale):
     def prior(name, shape):
         return pm.Laplace(name, centre + np.arange(shape) / 7, scale * (1 + np.arange(shape)))

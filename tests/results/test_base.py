@@ -62,8 +62,8 @@ def test_a_long_table_keeps_what_matters_and_says_so():
 
 def test_a_table_needs_no_drawing_library():
     code = (
-        "import sys, synthetic; print(synthetic.comparison());"
-        "assert not {'matplotlib', 'jinja2', 'arviz', 'arviz_plots', 'pymc'} & set(sys.modules)"
+        "import sys; barred = ['matplotlib', 'jinja2', 'arviz', 'arviz_plots', 'pymc'];"
+        "sys.modules.update(dict.fromkeys(barred)); import synthetic; print(synthetic.comparison())"
     )
     folder = Path(synthetic.__file__).parent
     subprocess.run([sys.executable, "-c", code], cwd=folder, check=True, capture_output=True)

@@ -14,7 +14,6 @@ from pointpost.analyses.fit import Interval, build_fit, check_interval, confirm
 from pointpost.estimators import summary
 from pointpost.estimators.maximise import estimate
 from pointpost.estimators.memory import refuse_too_many_draws
-from pointpost.estimators.point import PointEstimate
 from pointpost.estimators.posterior import sample
 from pointpost.estimators.propriety import improper_entries
 from pointpost.numerics.objective import Array
@@ -44,13 +43,12 @@ def compare(
         trace.check_given(problem, idata)
     with call.working("Compiling the model, and maximising"):
         mode = estimate(problem, prior=1.0)
-        mle = estimate(problem, prior=0.0, near=mode)
 
-    fits: dict[str, Fit] = {}
-
-    def finish_fits() -> None:
-        fits["mle"] = build_fit(call, "mle", mle, interval)
-        fits["map"] = build_fit(call, "map", mode, "wald", confirm(mode))
+    @cache
+    def fits() -> tuple[Fit, Fit]:
+        """The sampler needs only the mode, so all of this is done while it runs."""
+        mle = build_fit(call, "mle", estimate(problem, prior=0.0, near=mode), interval)
+        return mle, build_fit(call, "map", mode, "wald", confirm(mode))
 
     if idata is None:
         with call.working():
@@ -60,42 +58,36 @@ def compare(
                 call.sampling,
                 call.seed,
                 progressbar=call.progressbar,
-                meanwhile=finish_fits,
+                meanwhile=fits,
             )
     else:
         with call.working("Profiling the likelihood"):
-            finish_fits()
+            fits()
             posterior = trace.given_posterior(problem, idata, mode)
 
+    mle_fit, map_fit = fits()
     with call.working("Summarising the draws"):
         improper = improper_entries(mode)
-        table = _table(call, fits["mle"], mle, mode, posterior.entries, improper)
+        table = _table(call, mle_fit, map_fit, posterior.entries, improper)
     chains, draws = posterior.entries.shape[:2]
     how = {"chains": chains, "draws": draws, "tune": posterior.tune, "sampler": posterior.sampler}
     return Comparison.build(
         problem.entries.layout,
         table | _monte_carlo_errors(posterior.entries, call),
-        fits["mle"],
-        fits["map"],
-        comparison_findings(call, table, fits["mle"], fits["map"], posterior, improper),
-        call.provenance(**call.sampling_options() | how, interval=fits["mle"].interval),
+        mle_fit,
+        map_fit,
+        comparison_findings(call, table, mle_fit, map_fit, posterior, improper),
+        call.provenance(**call.sampling_options() | how, interval=mle_fit.interval),
         information.deferred(posterior, improper, call.seed) | trace.groups(posterior, idata),
     )
 
 
-def _table(
-    call: Call,
-    fit: Fit,
-    mle: PointEstimate,
-    mode: PointEstimate,
-    draws: Array,
-    improper: np.ndarray,
-) -> dict[str, Any]:
+def _table(call: Call, mle: Fit, mode: Fit, draws: Array, improper: np.ndarray) -> dict[str, Any]:
     table: dict[str, Any] = {
-        "mle": mle.verdict.estimate,
-        **{f"mle_{name}": fit.table[name] for name in ("se", "lower", "upper", "status")},
-        "map": mode.verdict.estimate,
-        "map_status": mode.verdict.status.astype(str),
+        "mle": mle.table["estimate"],
+        **{f"mle_{name}": mle.table[name] for name in ("se", "lower", "upper", "status")},
+        "map": mode.table["estimate"],
+        "map_status": mode.table["status"],
         **summary.describe(draws, call.ci_prob, call.ci_kind),
         **summary.diagnose(draws),
     }

@@ -114,8 +114,8 @@ def _again(
             found = estimate(problem, prior, weights=weights, near=whole, search=False)
             if found.is_interior:
                 old, new = before.top, found.peaks[0].maximum.top
-                scales = np.linalg.norm(old.axes, axis=1)
-                widths = np.linalg.norm(new.axes, axis=1)
+                scales = old.errors
+                widths = new.errors
                 alike = (widths < 2 * scales) & (scales < 2 * widths)
                 if (alike & (np.abs(new.point - old.point) < 3 * scales)).all():
                     return found

@@ -50,16 +50,16 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
         starts = [(top.point, top.axes if mode.is_interior else None)]
         starts += [(other.point, other.square_axes) for other in others[:6]]
     tops = [climb(land.objective, start, land.logarithmic, axes, 50) for start, axes in starts]
-    if tops[0].end is not End.REGULAR and maximum is not None and maximum.approach is not None:
+    if not tops[0].is_regular and maximum is not None and maximum.approach is not None:
         # The MAP is on an edge, which the Jacobian makes the worst place to start from.
         inner = climb(land.objective, land.home, land.logarithmic, None, 50)
         tops[0] = max(tops[0], inner, key=lambda top: top.value)
 
-    if tops[0].end is not End.REGULAR:
+    if not tops[0].is_regular:
         if maximum is None or tops[0].end is End.LEVEL:
             return [plain_guide(surface.problem.start[continuous])]
         return [_at_a_corner(surface, tops[0])]
-    tops = [top for top in tops if top.end is End.REGULAR]
+    tops = [top for top in tops if top.is_regular]
     if len(tops) == 1:
         return [_at_a_mode(surface, tops[0])]
     masses = np.array([top.value + np.linalg.slogdet(top.axes)[1] for top in tops])
@@ -80,7 +80,7 @@ def _at_a_corner(surface: Surface, top: Climb) -> Guide:
 
 def _at_a_mode(surface: Surface, top: Climb) -> Guide:
     land = surface.land
-    spread = np.linalg.norm(top.axes, axis=1)
+    spread = top.errors
     unit = top.axes / spread[:, None]
     if surface.integral is None and not _pays_to_rotate(unit, land.cost):
         return Guide(Whitening(top.point, spread, np.empty((len(spread), 0))), trusted=False)

@@ -11,7 +11,7 @@ from pointpost.estimators.latents import discrete_support
 from pointpost.estimators.point import Peak, PointEstimate
 from pointpost.estimators.surface import Surface
 from pointpost.model.problem import Problem
-from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.climb import FAR_BELOW, Climb
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.integrate import Intractable
 from pointpost.numerics.maximum import conclude
@@ -70,7 +70,7 @@ def _peak(surface: Surface, near: PointEstimate | None, search: bool) -> Peak:
     if not search:
         end = ascend(land, starts[0], axes)
         # An edge is no surprise, and so no reason to search, where the related estimate has one.
-        expected = end.end is End.REGULAR or (near is not None and not near.is_interior)
+        expected = end.is_regular or (near is not None and not near.is_interior)
         if expected and (maximum := conclude(land, end)).status is Status.OK:
             return Peak(surface, maximum)
     # A fixed stream makes the point the same whatever the user's seed.
@@ -101,9 +101,9 @@ def _enumerate(surface: Surface) -> list[Peak]:
         base[held] = state
         at = surface.changed(base=base)
         end = ascend(at.land, start, axes)
-        if end.end is not End.REGULAR and axes is not None:
+        if not end.is_regular and axes is not None:
             end = max(end, ascend(at.land, at.land.home), key=lambda end: end.value)
-        regular = end.end is End.REGULAR
+        regular = end.is_regular
         start, axes = (end.point, end.square_axes) if regular else (surface.land.home, None)
         if end.value > -np.inf:
             ends.append((at, end))
@@ -114,7 +114,7 @@ def _enumerate(surface: Surface) -> list[Peak]:
     starts, rng = [best.point, at.land.home], np.random.default_rng(0)
     first = Peak(at, maximise(at.land, starts, at.prior_draw, rng))
     # States far below the best matter to no interval.
-    close = [(at, end) for at, end in ends[1:] if end.value > best.value - 10]
+    close = [(at, end) for at, end in ends[1:] if end.value > best.value - FAR_BELOW]
     return [first, *(Peak(at, conclude(at.land, end)) for at, end in close)]
 
 
@@ -130,7 +130,7 @@ def _refine(peak: Peak) -> tuple[Peak, Array | None]:
         shift = integral.error(peak.full_point[surface.outer], axes)[continuous]
         if np.isnan(shift).any():
             raise Intractable("the integral over the latent variables is unreliable at the maximum")
-        small = (np.abs(shift) <= 1e-3 * np.linalg.norm(top.axes, axis=1)).all()
+        small = (np.abs(shift) <= 1e-3 * top.errors).all()
         if small or (finer := integral.refined()) is None:
             return peak, shift
         surface = surface.changed(integral=finer)

@@ -16,7 +16,7 @@ from pointpost.model.density import Density
 from pointpost.model.replica import Replica
 from pointpost.model.start import finite_start
 from pointpost.model.variables import Values
-from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.climb import FAR_BELOW, Climb, End
 from pointpost.numerics.climb_many import climb_many, values_and_errors
 from pointpost.numerics.maximum import Maximum
 from pointpost.numerics.objective import Array
@@ -24,9 +24,6 @@ from pointpost.numerics.status import Status
 
 # Past this many parameters Python's share of a fit is small, and climbing together gains little.
 MOST_TOGETHER = 50
-
-# A maximum this far below the best will not overtake it in another replicate.
-_FAR_BELOW = 10.0
 
 _MOST_REMEMBERED = 256
 
@@ -168,7 +165,7 @@ def survey(replica: Replica, prior: float, datasets: Sequence[Dataset]) -> Terra
         surface, maximum = found.peaks[0].surface, found.peaks[0].maximum
         symmetry = symmetry or find_symmetry(replica, surface.density, found)
         rugged |= bool(maximum.twins) and symmetry is None
-        rugged |= any(rival.value > found.value - _FAR_BELOW for rival in maximum.rivals)
+        rugged |= any(rival.value > found.value - FAR_BELOW for rival in maximum.rivals)
         if maximum.rivals and not rugged:
             rugged = not estimate(replica, prior, search=False).value > found.value - 1e-3
         if axes is None and found.is_interior and surface.free.all():

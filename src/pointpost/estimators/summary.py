@@ -1,4 +1,4 @@
-"""Intervals and diagnostics of draws, by ArviZ's array functions."""
+"""Intervals and diagnostics of draws, as ArviZ defines them."""
 
 import warnings
 from collections.abc import Callable
@@ -7,8 +7,12 @@ from functools import partial
 import numpy as np
 from arviz_stats.base import array_stats
 
+from pointpost.model import threads
+from pointpost.numerics import mixing
 from pointpost.numerics.objective import Array
-from pointpost.numerics.ranks import normal_scores
+
+# This many entries of the usual length stay in the processor's cache.
+_BATCH = 32
 
 
 def describe(draws: Array, ci_prob: float, ci_kind: str) -> dict[str, Array]:
@@ -27,34 +31,36 @@ def describe(draws: Array, ci_prob: float, ci_kind: str) -> dict[str, Array]:
 
 def diagnose(draws: Array) -> dict[str, Array]:
     """mcse_mean, ess_bulk, ess_tail and r_hat."""
-    ess, r_hat = bulk_mixing(draws)
-    return {
-        "mcse_mean": monte_carlo_error(draws, "mean"),
-        "ess_bulk": ess,
-        "ess_tail": _by_entry(partial(array_stats.ess, method="tail", prob=(0.05, 0.95)), draws),
-        "r_hat": np.maximum(r_hat, _by_entry(_folded_r_hat, draws))
-        if len(draws) > 1
-        else r_hat * np.nan,
-    }
+
+    def together(entries: Array) -> Array:
+        ess, r_hat = _bulk_mixing(entries)
+        r_hat = np.fmax(r_hat, _folded_r_hat(entries)) if len(draws) > 1 else r_hat * np.nan
+        mcse = entries.std(axis=(1, 2), ddof=1) / np.sqrt(mixing.effective_size(_split(entries)))
+        return np.array([mcse, ess, _tail_ess(entries), r_hat])
+
+    (mcse, bulk, tail, r_hat), units = _by_entry(together, draws, (4,))
+    return {"mcse_mean": mcse * units, "ess_bulk": bulk, "ess_tail": tail, "r_hat": r_hat}
 
 
 def bulk_mixing(draws: Array) -> Array:
-    """Bulk ESS and bulk R-hat. ArviZ would rank the draws once for each."""
+    """Bulk ESS and bulk R-hat."""
+    return _by_entry(_bulk_mixing, draws, (2,))[0]
 
-    def both(entries: Array) -> Array:
-        scores = _scores(_split(entries))
-        whole = scores.reshape(len(scores), len(draws), -1)
-        return np.array(
-            [array_stats.ess(whole, method="mean"), array_stats.rhat(scores, method="identity")]
-        )
 
-    return _by_entry(both, draws, (2,))
+def _bulk_mixing(entries: Array) -> Array:
+    scores = _scores(_split(entries))
+    return np.array([mixing.effective_size(scores), mixing.r_hat(scores)])
+
+
+def _tail_ess(entries: Array) -> Array:
+    limits, halves = np.quantile(entries, [0.05, 0.95], axis=(1, 2), keepdims=True), _split(entries)
+    return np.minimum(*(mixing.effective_size(1.0 * (halves <= limit)) for limit in limits))
 
 
 def _folded_r_hat(entries: Array) -> Array:
     halves = _split(entries)
     folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
-    return array_stats.rhat(_scores(folded), method="identity")
+    return mixing.r_hat(_scores(folded))
 
 
 def _split(entries: Array) -> Array:
@@ -64,12 +70,12 @@ def _split(entries: Array) -> Array:
 
 
 def _scores(entries: Array) -> Array:
-    return normal_scores(entries.reshape(len(entries), -1)).reshape(entries.shape)
+    return mixing.normal_scores(entries.reshape(len(entries), -1)).reshape(entries.shape)
 
 
 def monte_carlo_error(draws: Array, method: str, prob: float | None = None) -> Array:
-    errors = _by_entry(partial(array_stats.mcse, method=method, prob=prob), draws)
-    return errors * _units(draws)
+    errors, units = _by_entry(partial(array_stats.mcse, method=method, prob=prob), draws)
+    return errors * units
 
 
 def limit_errors(draws: Array, ci_prob: float, ci_kind: str) -> Array:
@@ -88,22 +94,30 @@ def limit_errors(draws: Array, ci_prob: float, ci_kind: str) -> Array:
 def _units(draws: Array) -> Array:
     """What to divide each entry by, since ArviZ takes a spread below 1e-15 for none.
 
-    NaN for an entry that is constant, or not finite.
+    It is a power of two, which rounds nothing, or NaN for an entry that is constant or not finite.
     """
     spread = np.ptp(draws, axis=(0, 1))
     varying = np.isfinite(spread) & (spread > 1e-14 * np.abs(draws[0, 0]))
-    return np.where(varying, np.where(spread < 1e-6, spread, 1.0), np.nan)
+    return np.where(varying, np.ldexp(1.0, np.frexp(spread)[1]), np.nan)
 
 
 def _by_entry(
     function: Callable[[Array], Array], draws: Array, leading: tuple[int, ...] = ()
-) -> Array:
-    """`function` takes the entries that vary, as (entry, chain, draw). The rest get NaN."""
+) -> tuple[Array, Array]:
+    """What `function` makes of each entry in its own unit, and those units.
+
+    It takes the entries that vary, as (entry, chain, draw). The rest get NaN.
+    """
     result, units = np.full((*leading, draws.shape[-1]), np.nan), _units(draws)
     varying = np.flatnonzero(np.isfinite(units))
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        for start in range(0, len(varying), 500):
-            part = varying[start : start + 500]
+
+    @np.errstate(all="ignore")
+    def work(first: int, end: int) -> None:
+        for start in range(first, end, _BATCH):
+            part = varying[start : min(start + _BATCH, end)]
             scaled = np.moveaxis(draws[..., part] / units[part], -1, 0)
             result[..., part] = function(np.ascontiguousarray(scaled))
-    return result
+
+    with warnings.catch_warnings(action="ignore"):
+        threads.share(work, len(varying), 1e-8 * draws[..., 0].size)
+    return result, units

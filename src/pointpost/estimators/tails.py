@@ -30,8 +30,7 @@ def is_improper(mode: PointEstimate, prior: float, weights: Array | None) -> boo
     if maximum.approach is not None:
         return not np.isfinite(judge(land, maximum, lambda points: points).estimate).all()
     top, straight = maximum.top, ~land.logarithmic
-    scales = np.linalg.norm(top.axes, axis=1)
-    scales[scales == 0] = 1.0
+    scales = np.where(top.errors == 0, 1.0, top.errors)
     rays = np.concatenate([[top.point - land.home], np.diag(scales), top.axes.T]) * straight
     lengths = np.abs(rays / scales).max(axis=1, initial=0)
     rays = (rays / lengths[:, None])[lengths > 0][:_MOST_RAYS]

@@ -5,8 +5,10 @@ fails is damped as in Levenberg-Marquardt. An end is `regular` only if the Newto
 vanished and probes find the quadratic that the Hessian predicts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +24,9 @@ _LOG_STRIDE = 4.0
 
 # A climb goes on while this many times the gain of its last five steps would reach its rival.
 _PATIENCE = 200
+
+# An end this far below another, in log density, matters to no estimate and no interval.
+FAR_BELOW = 10.0
 
 
 class End(Enum):
@@ -50,9 +55,46 @@ class Climb:
     flats: Array | None = None
 
     @property
+    def is_regular(self) -> bool:
+        return self.end is End.REGULAR
+
+    @cached_property
+    def errors(self) -> Array:
+        """Each coordinate's standard error, at a regular end."""
+        return np.linalg.norm(self.axes, axis=1)
+
+    @property
     def square_axes(self) -> Array | None:
         """The axes if they span every direction, so that another climb can start from them."""
         return self.axes if self.walls is None else None
+
+
+@dataclass(frozen=True)
+class Field:
+    """What earlier climbs found: the height of the best strict maximum, and ends to stop at."""
+
+    rival: float = -np.inf
+    known: Sequence[Climb] = ()
+
+    def reached(self, spot: Spot, gain: float) -> Climb | None:
+        """The known end that this spot is about to reach, if Newton's step promises `gain`."""
+        for end in self.known:
+            gap = end.value - spot.value
+            if end.is_regular:
+                near = gap < 1e-2 and all(np.abs(spot.point - end.point) < 0.1 * end.errors)
+            else:
+                near = gap < 1e-4
+            if near and gain < 3 * gap + _CALM:
+                return end
+        return None
+
+
+ALONE = Field()
+
+
+def own_sizes(point: Array, logarithmic: np.ndarray) -> Array:
+    """A first guess at each coordinate's scale. A value too small to square counts as zero."""
+    return np.where(logarithmic | (np.abs(point) < 1e-100), 1.0, np.abs(point))
 
 
 @np.errstate(all="ignore")
@@ -63,19 +105,19 @@ def climb(
     axes: Array | None = None,
     iterations: int = 300,
     valley: bool = False,
-    rival: float = -np.inf,
+    field: Field = ALONE,
 ) -> Climb:
     """`axes` from a nearby maximum save work. `logarithmic` marks log and logit coordinates.
 
     `valley` adds short quasi-Newton steps, which follow a curved valley best. The climb gives up
-    where it is too slow ever to come near the height `rival`.
+    where it is too slow ever to come near the field's rival, and returns a known end on nearing it.
     """
     size = len(start)
     spot = _usable(objective, start)
     if size == 0 or spot.value == -np.inf:
         return Climb(*spot, np.eye(size), End.REGULAR if spot.value > -np.inf else End.BLOCKED)
     if axes is None:
-        axes = np.diag(np.where(logarithmic | (start == 0), 1.0, np.abs(start)))
+        axes = np.diag(own_sizes(start, logarithmic))
         spot = _fit_scales(objective, spot, logarithmic)
         if size > 50:
             spot = _shortcut(
@@ -90,12 +132,15 @@ def climb(
         curvature = measure(objective, spot, axes, stiffness)
         axes, stiffness, noise = curvature.axes, curvature.stiffness, curvature.noise.value
         heights.append(spot.value)
-        if len(heights) > 5 and rival - spot.value > _PATIENCE * (spot.value - heights[-6]) + 10:
+        behind = field.rival - FAR_BELOW - spot.value
+        if len(heights) > 5 and behind > _PATIENCE * (spot.value - heights[-6]):
             break
         if returns < 5 and (nearer := _undo_wandering(objective, spot, curvature, start)):
             spot, returns = nearer, returns + 1
             continue
         slope = _readable_slope(spot, curvature)
+        if known := field.reached(spot, float(slope @ slope)):
+            return known
         if slope @ slope < max(_CALM, 10 * noise):
             concave = curvature.resolved.all() and (curvature.falls > 0).all()
             if concave:

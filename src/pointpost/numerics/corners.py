@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from pointpost.numerics.bfgs import bfgs
-from pointpost.numerics.climb import Climb, End, climb
+from pointpost.numerics.climb import ALONE, FAR_BELOW, Climb, End, Field, climb
 from pointpost.numerics.curvature import EPSILON
 from pointpost.numerics.landscape import Landscape, jacobian, scatter, widths
 from pointpost.numerics.objective import Array, Objective, Quantities, Spot, best_of, look
@@ -27,23 +27,24 @@ def ascend(
     land: Landscape,
     start: Array,
     axes: Array | None = None,
+    field: Field = ALONE,
     cornered: bool = False,
-    rival: float = -np.inf,
 ) -> Climb:
     """Like `climb`, for an objective that may have kinks and walls.
 
     `cornered` says that the start is on one, where Newton's steps would be wasted. No corner is
-    worked out for a climb that ends far below the height `rival`, unless something blocks it.
+    worked out for a climb that ends far below the field's rival, unless something blocks it.
     """
     if cornered and (end := _corner(land, look(land.objective, start))):
         return end
-    end = climb(land.objective, start, land.logarithmic, axes, _FIRST_ITERATIONS)
+    end = climb(land.objective, start, land.logarithmic, axes, _FIRST_ITERATIONS, field=field)
+    floor = field.rival - FAR_BELOW
     if end.end is End.EXHAUSTED:
         spot = Spot(end.point, end.value, end.gradient)
-        if end.value > rival - 10 and (corner := _corner(land, spot)):
+        if end.value > floor and (corner := _corner(land, spot)):
             return corner
-        end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True, rival=rival)
-    if end.end is End.REGULAR or (end.end is not End.BLOCKED and end.value < rival - 10):
+        end = climb(land.objective, end.point, land.logarithmic, end.axes, valley=True, field=field)
+    if end.is_regular or end in field.known or (end.end is not End.BLOCKED and end.value < floor):
         return end
     return _corner(land, Spot(end.point, end.value, end.gradient)) or end
 
@@ -89,7 +90,7 @@ def _settle(land: Landscape, switches: Quantities, end: Spot, scales: Array) -> 
             return None
         top = climb(face, spot.point, land.logarithmic[face.free], np.diag(scales[face.free]))
         point = face.embed(top.point[None])[0]
-        if top.end is not End.REGULAR and top.value > spot.value + 1e-9:
+        if not top.is_regular and top.value > spot.value + 1e-9:
             continue
         if not np.array_equal(
             (moved := _Face(land, switches, held, point, scales)).free, face.free

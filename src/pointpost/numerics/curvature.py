@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointpost.numerics.objective import Array, Objective, Spot
+from pointpost.numerics.objective import Array, Objective, Spot, finite
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -53,29 +53,35 @@ def stiffness_of(axes: Array) -> Array:
         return sizes * np.nan
 
 
-def _rounding_noise(
-    objective: Objective, x: Array, value: float, gradient: Array, sizes: Array
-) -> Noise:
-    """Move the point by a few units in the last place, and see what else moves."""
+def _jitters(x: Array, sizes: Array) -> Array:
+    """The point moved by a few units in the last place, three ways."""
     signs = np.sin(np.outer([1.0, 2.3, 3.7], np.arange(1.0, len(x) + 1) ** 1.5))
-    trials = x + 3 * EPSILON * signs * sizes
-    values, gradients = objective(trials)
-    unexplained = np.nan_to_num(values - value - (trials - x) @ gradient, posinf=0, neginf=0)
-    changes = np.nan_to_num(gradients - gradient, posinf=0, neginf=0)
+    return x + 3 * EPSILON * signs * sizes
+
+
+def _rounding_noise(spot: Spot, jitters: Array, values: Array, gradients: Array) -> Noise:
+    """What moves with the jitters that the slope does not explain."""
+    unexplained = finite(values - spot.value - (jitters - spot.point) @ spot.gradient)
+    changes = finite(gradients - spot.gradient)
     changes[~np.isfinite(values)] = 0
-    return Noise(float(np.abs(unexplained).max()) + 4 * EPSILON * abs(value), changes)
+    return Noise(float(np.abs(unexplained).max()) + 4 * EPSILON * abs(spot.value), changes)
 
 
 def measure(objective: Objective, spot: Spot, axes: Array, stiffness: Array) -> Curvature:
-    x, value, gradient = spot
+    x, _, gradient = spot
     sizes, before = np.fmax(np.abs(x), np.fmin(1 / stiffness, 1)), (axes, stiffness)
-    noise = _rounding_noise(objective, x, value, gradient, sizes)
+    # A call can cost more than its points, so the first differences share one with the jitters.
+    jitters = _jitters(x, sizes)
+    probes = _probes(x, axes, np.full(len(x), _first_step(len(x))))
+    values, gradients = objective(np.concatenate([jitters, probes]))
+    noise = _rounding_noise(spot, jitters, values[:3], gradients[:3])
     slope_noise = noise.along(axes) + EPSILON * np.abs(gradient) @ np.abs(axes)
-    falls, errors = _differences(objective, x, gradient, axes, slope_noise, sizes)
+    first = values[3:], gradients[3:]
+    falls, errors = _differences(objective, spot, axes, slope_noise, sizes, first)
 
     # Each mixed derivative was measured twice. Trust the better reading.
     mismatch = np.abs(falls - falls.T)
-    share = np.nan_to_num(1 / (1 + (errors / errors.T) ** 2), nan=0.5)
+    share = finite(1 / (1 + (errors / errors.T) ** 2), 0.5)
     falls = share * falls + (1 - share) * falls.T
     errors = np.minimum(errors, errors.T) + np.minimum(share, 1 - share) * mismatch
 
@@ -83,7 +89,7 @@ def measure(objective: Objective, spot: Spot, axes: Array, stiffness: Array) -> 
     silent = np.abs(np.diag(falls)) <= np.diag(errors)
     scales = np.where(silent, np.minimum(diagonal**-0.5, 1), np.minimum(diagonal**-0.5, 1e30))
     both = np.outer(scales, scales)
-    strengths, turns = np.linalg.eigh(np.nan_to_num(falls * both, posinf=0, neginf=0))
+    strengths, turns = np.linalg.eigh(finite(falls * both))
     doubts = np.sqrt(np.sum(turns**2 * ((errors * both) ** 2 @ turns**2), axis=0))
     doubts += 4 * EPSILON * np.abs(strengths).max()
     resolved = np.abs(strengths) > 10 * doubts
@@ -104,26 +110,43 @@ def measure(objective: Objective, spot: Spot, axes: Array, stiffness: Array) -> 
     return Curvature(axes, stiffness, strengths * lengths**2, resolved, error, noise)
 
 
+def _first_step(size: int) -> float:
+    return 1e-4 if size <= MANY else 1e-7
+
+
+def _probes(x: Array, axes: Array, steps: Array) -> Array:
+    """A step along each of these axes, and then back unless there are too many coordinates."""
+    moves = steps[:, None] * axes.T
+    return x + (np.concatenate([moves, -moves]) if len(x) <= MANY else moves)
+
+
 def _differences(
-    objective: Objective, x: Array, gradient: Array, axes: Array, noise: Array, sizes: Array
+    objective: Objective,
+    spot: Spot,
+    axes: Array,
+    noise: Array,
+    sizes: Array,
+    first: tuple[Array, Array],
 ) -> tuple[Array, Array]:
     """Minus the Hessian in the axes' coordinates, a row for each axis, and each entry's error.
 
     A step is cut where the gradient bends over it, and stretched where noise swamps its change.
+    `first` is the objective at the first steps.
     """
     size = axes.shape[1]
-    slope, central = gradient @ axes, size <= MANY
-    steps = np.full(size, 1e-4 if central else 1e-7)
+    slope, central = spot.gradient @ axes, size <= MANY
+    steps, (values, gradients) = np.full(size, _first_step(size)), first
     falls, errors = np.zeros((size, size)), np.zeros((size, size))
     best, ceiling = np.full(size, np.inf), np.ones(size)
     todo = np.arange(size)
     # A step that is long beside the point rounds more coarsely than the point does.
     lengths = np.max(np.abs(axes) / sizes[:, None], axis=0)
-    for _ in range(12):
+    for attempt in range(12):
         step = steps[todo]
-        moves, coarseness = step[:, None] * axes.T[todo], 1 + step * lengths[todo]
+        if attempt:
+            values, gradients = objective(_probes(spot.point, axes[:, todo], step))
+        coarseness = 1 + step * lengths[todo]
         loudness = np.linalg.norm(noise) * coarseness
-        values, gradients = objective(x + np.concatenate([moves, -moves]) if central else x + moves)
         changes = np.where(np.isfinite(values)[:, None], gradients @ axes - slope, np.nan)
         up, down = changes[: len(todo)], changes[len(todo) :] if central else -changes
         rows = (down - up) / (2 * step[:, None])
@@ -133,7 +156,7 @@ def _differences(
         if not central:
             bent = 0.1 * step * np.sqrt(np.abs(rows[np.arange(len(todo)), todo]))
         faint = np.minimum(loudness / signal, 1e6)
-        badness = np.nan_to_num(np.minimum(bent, 1e6) + faint, nan=np.inf)
+        badness = finite(np.minimum(bent, 1e6) + faint, np.inf)
 
         better = (badness < best[todo]) | (np.isfinite(badness) & (best[todo] >= 1))
         kept = todo[better]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.climb import Climb
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape, scatter, shoulders
 from pointpost.numerics.objective import Array, best_of
@@ -29,7 +29,7 @@ class Approach:
 
 def is_unbounded(land: Landscape, end: Climb) -> bool:
     """Whether the climb was still rising steeply when floating point gave out."""
-    if end.end is End.REGULAR or end.value == -np.inf:
+    if end.is_regular or end.value == -np.inf:
         return False
     outward = end.gradient * np.sign(end.point)
     off_the_scale = np.abs(end.point) > np.where(land.logarithmic, 30, 1e100)
@@ -122,9 +122,10 @@ def _follow(
                 gradients / strength - (x - home) / scales**2,
             )
         )
-        top = ascend(penalised, best_of(penalised.objective, guesses).point, axes, cornered)
+        guess = best_of(penalised.objective, guesses)
+        top = ascend(penalised, guess.point, axes, cornered=cornered)
         cornered = top.walls is not None
-        if top.end is not End.REGULAR:
+        if not top.is_regular:
             if len(trail) >= 3 or strength < 1e-4:
                 break
             trail.clear()

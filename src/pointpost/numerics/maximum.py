@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.climb import Climb
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape
 from pointpost.numerics.limit import Approach, approach, is_needle, is_unbounded
@@ -41,7 +41,7 @@ class Maximum:
 @np.errstate(all="ignore")
 def conclude(land: Landscape, end: Climb) -> Maximum:
     """What one climb found."""
-    if end.end is End.REGULAR:
+    if end.is_regular:
         return Maximum(end, Status.OK)
     if is_unbounded(land, end):
         return Maximum(end, Status.UNBOUNDED)
@@ -56,6 +56,6 @@ def conclude(land: Landscape, end: Climb) -> Maximum:
     if (settled < 1e-3 * path.scales).all():
         # The climb had merely stalled on a plateau.
         again = ascend(land, top.point, top.square_axes)
-        if again.end is End.REGULAR:
+        if again.is_regular:
             return Maximum(again, Status.OK)
     return Maximum(replace(top, value=max(top.value, end.value - 10 * end.noise)), Status.OK, path)

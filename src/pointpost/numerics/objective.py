@@ -37,6 +37,11 @@ class Spot(NamedTuple):
     gradient: Array
 
 
+def finite(values: Array, otherwise: float = 0.0) -> Array:
+    """Like `np.nan_to_num`, which takes ten times as long on the short arrays of a climb."""
+    return np.where(np.isfinite(values), values, otherwise)
+
+
 def look(objective: Objective, point: Array) -> Spot:
     return best_of(objective, point[None])
 

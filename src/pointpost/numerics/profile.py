@@ -63,7 +63,7 @@ class Profile:
     def _inner(self, drop: float = np.inf) -> tuple[Climb, Array]:
         """A point well inside the region and away from any edge, and each coordinate's scale."""
         top, path = self.maximum.top, self.maximum.approach
-        scales = np.linalg.norm(top.axes, axis=1)
+        scales = top.errors
         if path is not None:
             inside = [early for early in path.first if early.value > top.value - drop / 2]
             top, scales = (inside or [top])[0], path.scales
@@ -174,15 +174,15 @@ class Profile:
             # While the barrier outweighs the quantity, the point may slide onto a plateau.
             before, fenced = point, land.changed(barrier)
             start = best_of(fenced.objective, np.array([point, inner.point])).point
-            top = ascend(fenced, start, axes, top.walls is not None)
+            top = ascend(fenced, start, axes, cornered=top.walls is not None)
             if top.value == -np.inf:
                 return np.nan
             point = top.point
-            axes = top.axes if top.end is End.REGULAR and top.walls is None else np.diag(scales)
+            axes = top.axes if top.is_regular and top.walls is None else np.diag(scales)
             gained = quantity(point[None])[0, 0] - reached
             reached = quantity(point[None])[0, 0]
             slack = land.objective(point[None])[0][0] - floor
-            if slack < 1e-3 * drop and (top.end is End.REGULAR or gained < 20 * unit):
+            if slack < 1e-3 * drop and (top.is_regular or gained < 20 * unit):
                 # The profile's slope here is slack / unit, so one unit more closes the gap.
                 return float(sign * (reached + unit))
             away = (point - inner.point) * support

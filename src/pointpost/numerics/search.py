@@ -1,20 +1,19 @@
 """The best maximum that several starts find, with more starts where they seem needed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pointpost.numerics.bfgs import bfgs
-from pointpost.numerics.climb import Climb, End
+from pointpost.numerics.climb import FAR_BELOW, Climb, End, Field, own_sizes
 from pointpost.numerics.corners import ascend
 from pointpost.numerics.landscape import Landscape
 from pointpost.numerics.limit import is_unbounded
 from pointpost.numerics.maximum import Maximum, conclude
 from pointpost.numerics.objective import Array, best_of, look
+from pointpost.numerics.starts import Draw, Starts
 from pointpost.numerics.status import Status
-
-type Draw = Callable[[np.random.Generator], Array]
 
 # Values this close are one height.
 _TIE = 1e-6
@@ -47,8 +46,9 @@ class _Search:
     def __init__(
         self, land: Landscape, anchor: Array, prior_draw: Draw, rng: np.random.Generator
     ) -> None:
-        self._plain, self._anchor, self._prior_draw, self._rng = land, anchor, prior_draw, rng
+        self._plain, self._anchor = land, anchor
         self._land = replace(land, objective=self._counted)
+        self._starts = Starts(self._land, anchor, prior_draw, rng)
         self._spent = 0.0
         self._ends: list[Climb] = []
         self._spikes: list[Climb] = []
@@ -62,13 +62,17 @@ class _Search:
         # Rounding can flatter an end that was never verified.
         return max(
             self._ends or self._spikes,
-            key=lambda end: end.value + (_TIE if _is_regular(end) else -30 * end.noise),
+            key=lambda end: end.value + (_TIE if end.is_regular else -30 * end.noise),
         )
 
     def climb(self, start: Array, axes: Array | None = None) -> bool:
         """Whether the end is at a height not seen before. A plateau far below is no news."""
-        rival = max((end.value for end in self._ends if _is_regular(end)), default=-np.inf)
-        end = ascend(self._land, start, axes, rival=rival)
+        rival = max((end.value for end in self._ends if end.is_regular), default=-np.inf)
+        known = self._landmarks()
+        end = ascend(self._land, start, axes, Field(rival, known))
+        if end in known:
+            self._ends.append(end)
+            return False
         if not self._spikes and end.value > rival:
             end = self._pushed_on(end)
         if is_unbounded(self._land, end):
@@ -77,13 +81,22 @@ class _Search:
         fresh = not any(_tied(end, other, 1e-3) for other in self._ends)
         if end.value > -np.inf or not self._ends:
             self._ends.append(end)
-        return fresh and end.value > (-np.inf if _is_regular(end) else rival - 10)
+        return fresh and end.value > (-np.inf if end.is_regular else rival - FAR_BELOW)
+
+    def _landmarks(self) -> list[Climb]:
+        """The ends that need no verifying again: strict maxima, and a plateau reached twice."""
+        smooth = [end for end in dict.fromkeys(self._ends) if end.walls is None]
+        marks = [end for end in smooth if end.is_regular]
+        level = [end for end in smooth if end.end is End.LEVEL and _tied(end, self._best, _TIE)]
+        if len(level) > 1 and level[0].noise < 1e-10:
+            marks.append(level[0])
+        return marks
 
     def _pushed_on(self, end: Climb) -> Climb:
         """Follow a log scale up a straight slope, which has no curvature to go by."""
         for _ in range(12):
             slope = np.sign(end.gradient) * self._land.logarithmic * (np.abs(end.gradient) > 0.25)
-            if _is_regular(end) or not slope.any() or is_unbounded(self._land, end):
+            if end.is_regular or not slope.any() or is_unbounded(self._land, end):
                 break
             ahead = best_of(self._land.objective, end.point + np.outer([2, 4, 8], slope))
             if not ahead.value > end.value + 0.4:
@@ -93,27 +106,28 @@ class _Search:
 
     def looks_unimodal(self, starts: Sequence[Array]) -> bool:
         best = self._best
-        if not _is_regular(best) or self._has_bumps(best) or not self._is_concave(best):
+        if not best.is_regular or self._has_bumps(best) or not self._is_concave(best):
             return False
         cheap, limit = self._spent < _ROUTINE * 4, self._spent + _ROUTINE
         if cheap:
             self._other_routes()
-        starts = [*starts, self._shaken(best, 1), self._rescaled(), self._shaken(best, 3)]
+        more = self._starts
+        starts = [*starts, more.shaken(best, 1), more.rescaled(best), more.shaken(best, 3)]
         if cheap and self._land.logarithmic.sum() > 1:
             # More than a noise scale is on a log scale, where concavity cannot be expected.
-            starts += [self._prior_draw(self._rng) for _ in range(4)]
+            starts += [more.from_prior() for _ in range(4)]
         for start in starts:
             if (cheap and self._spent < limit) or not self._leads_to(best, start):
                 self.climb(start)
         # A start that strands on a lower plateau is no sign of another maximum.
-        others = [end for end in self._ends if _is_regular(end) or end.value > best.value + _TIE]
+        others = [end for end in self._ends if end.is_regular or end.value > best.value + _TIE]
         return not self._spikes and all(_same_place(best, end) for end in others)
 
     def _other_routes(self) -> None:
         """Newton's first steps can leap to a mirror image of the maximum beside the start."""
         land, anchor = self._land, self._anchor
         spot = look(land.objective, anchor)
-        axes = np.diag(np.where(land.logarithmic | (anchor == 0), 1.0, np.abs(anchor)))
+        axes = np.diag(own_sizes(anchor, land.logarithmic))
         axes *= 0.3 / np.sqrt(1 + np.linalg.norm(spot.gradient @ axes))
         self.climb(bfgs(land.objective, spot, axes, 30, 1e-3).point)
         point = self._best.point
@@ -127,35 +141,15 @@ class _Search:
         spot = look(self._land.objective, start)
         if spot.value == -np.inf:
             return True
-        axes = best.axes if best.square_axes is not None else np.diag(self._widths(best))
+        axes = best.axes if best.square_axes is not None else np.diag(self._starts.widths(best))
         spot = bfgs(self._land.objective, spot, axes, 150, 1e-4)
         away = np.abs(spot.point - best.point) / np.linalg.norm(axes, axis=1)
         return bool(away.max() < 0.5 and spot.value < best.value + _TIE)
 
-    def _widths(self, best: Climb) -> Array:
-        """A standard error for each coordinate, or failing that its size."""
-        sizes = np.where(self._land.logarithmic | (best.point == 0), 1.0, np.abs(best.point))
-        errors = np.linalg.norm(best.axes, axis=1)
-        widths = np.where((errors > 0) & _is_regular(best), errors, 0.1 * sizes)
-        return np.where(self._land.logarithmic, np.minimum(widths, 0.5), widths)
-
-    def _scan(self, best: Climb, budget: float, nearest: float) -> tuple[Array, Array]:
-        """Points that each move one coordinate, by 10**nearest to 200 widths, and those moves."""
-        size, rng = len(best.point), self._rng
-        count = int(np.clip(budget / self._land.cost, 16, min(300 * size, 2e6 / size)))
-        which = rng.permutation(max(count, size))[:count] % size
-        steps = self._widths(best)[which] * 10 ** rng.uniform(nearest, 2.3, count)
-        steps = np.where(
-            self._land.logarithmic[which] & (steps > 6), rng.uniform(0, 6, count), steps
-        )
-        moves = np.zeros((count, size))
-        moves[np.arange(count), which] = steps * rng.choice([-1, 1], count)
-        return best.point + moves, moves
-
     def _has_bumps(self, best: Climb) -> bool:
         """Whether the objective ever turns upward on the way out along a coordinate."""
-        points, moves = self._scan(best, _ROUTINE, 0.3)
-        values, gradients = self._land.objective(points)
+        moves = self._starts.scan(best, _ROUTINE, 0.3)
+        values, gradients = self._land.objective(best.point + moves)
         rising = np.sum(np.where(moves != 0, gradients * moves, 0), axis=1) > 1e-3
         return bool((np.isfinite(values) & (rising | (values > best.value + _TIE))).any())
 
@@ -164,8 +158,8 @@ class _Search:
 
         They do for every GLM, and seldom for a model that is not linear in its coefficients.
         """
-        others = [self._anchor, -best.point, self._rescaled(), best.point]
-        others += [self._shaken(best, force) for force in (0.3, 1, 3, 10)]
+        others = [self._anchor, -best.point, self._starts.rescaled(best), best.point]
+        others += [self._starts.shaken(best, force) for force in (0.3, 1, 3, 10)]
         points = np.where(self._land.logarithmic, best.point, others)
         values, gradients = self._land.objective(points)
         rises = np.einsum("id,ijd->ij", gradients, points[None] - points[:, None])
@@ -177,21 +171,22 @@ class _Search:
         limit, heights = self._spent + _HARD, max(len(self._ends), 1)
         if self._spent < _HARD / 10:
             self._other_routes()
-        for count, start in enumerate(self._starts(starts), 1):
+        for count, start in enumerate(self._further_starts(starts), 1):
             heights += self.climb(start)
             # Starts that all end at one height are weak grounds for many more dear ones.
             cheap = self._spent < limit - _HARD * (0.9 if heights == 1 else 0.5)
             wanted = 10 + 6 * heights if cheap else 3 * heights
             if self._is_dominant():
                 wanted = min(wanted, 40)
-            if self._spikes and not any(map(_is_regular, self._ends)):
+            if self._spikes and not any(end.is_regular for end in self._ends):
                 # With too few data every climb stalls on its way to +inf, at a height of its own.
                 wanted = min(wanted, 16)
             if count >= min(wanted, _MOST_STARTS) or (self._spent > limit and count >= 2):
                 break
         for _ in range(10 if self._ends and heights > 1 else 0):
             best = self._best
-            higher = best_of(self._land.objective, self._scan(best, 10 * _ROUTINE, -1.0)[0])
+            moves = self._starts.scan(best, 10 * _ROUTINE, -1.0)
+            higher = best_of(self._land.objective, best.point + moves)
             if not higher.value > best.value + 1e-3:
                 break
             self.climb(higher.point)
@@ -203,52 +198,31 @@ class _Search:
         best = self._best
         return 3 * sum(_tied(end, best, 1e-3) for end in self._ends) > len(self._ends)
 
-    def _starts(self, given: Sequence[Array]) -> Iterator[Array]:
+    def _further_starts(self, given: Sequence[Array]) -> Iterator[Array]:
+        """Each is made from the best end at the time. Beside a spike there is nothing to find."""
+        more = self._starts
+
+        def rescaled() -> Array:
+            return more.rescaled(self._best)
+
+        def partly_redrawn() -> Array:
+            return more.partly_redrawn(self._best.point if self._ends else self._anchor, self._best)
+
         yield from given
-        # Products of coefficients have a second basin where their signs are reversed.
-        yield np.where(self._land.logarithmic, self._anchor, -self._best.point)
+        yield more.mirrored(self._best)
         while True:
-            yield self._screened(lambda: self._prior_draw(self._rng), 4)
-            yield self._rescaled()
-            yield self._screened(self._partly_redrawn, 16)
-            yield self._shaken(self._best, 2)
-            yield self._screened(self._rescaled, 16)
-
-    def _screened(self, draw: Callable[[], Array], count: int) -> Array:
-        return best_of(self._land.objective, np.array([draw() for _ in range(count)])).point
-
-    def _shaken(self, best: Climb, force: float) -> Array:
-        if not self._ends:
-            return self._rescaled()
-        moves = 10 * force * self._widths(best) * self._rng.normal(size=len(best.point))
-        moves /= max(1, np.sqrt(len(moves) / 20))
-        return best.point + np.where(self._land.logarithmic, np.clip(moves, -2, 2), moves)
-
-    def _rescaled(self) -> Array:
-        """The first start in other units, with its zeros broken."""
-        anchor, rng = self._anchor, self._rng
-        noise = rng.normal(size=len(anchor))
-        factors = np.exp(rng.choice([0.3, 1, 2.5]) * noise + rng.choice([0, 0, -3]))
-        found = np.abs(self._best.point) if _is_regular(self._best) else np.ones(len(anchor))
-        plain = np.where(anchor == 0, noise * found, anchor * factors)
-        return np.where(self._land.logarithmic, anchor + noise, plain)
-
-    def _partly_redrawn(self) -> Array:
-        """The best point with one coordinate moved out of its basin: a frequency, a component."""
-        best = self._best
-        point = best.point.copy() if self._ends else self._anchor.copy()
-        index, width = self._rng.integers(len(point)), self._widths(best)
-        point[index] = self._prior_draw(self._rng)[index]
-        if abs(point[index] - best.point[index]) < 10 * width[index]:
-            point[index] += width[index] * self._rng.choice([-1, 1]) * 10 ** self._rng.uniform(1, 2)
-        return point
+            yield more.screened(more.from_prior, 4)
+            yield rescaled()
+            yield more.screened(partly_redrawn, 16)
+            yield more.shaken(self._best, 2) if self._ends else rescaled()
+            yield more.screened(rescaled, 16)
 
     def conclude(self) -> Maximum:
         best = self._best
         spikes = [end for end in self._spikes if not self._has_strayed(end, best)]
         spike = max(spikes, key=lambda end: end.value, default=None)
         tied = [end for end in self._ends if _tied(end, best, _TIE)]
-        strict = _distinct([end for end in tied if _is_regular(end)])
+        strict = _distinct([end for end in tied if end.is_regular])
         if strict:
             best = min(strict, key=self._distance)
         elif tied:
@@ -258,12 +232,14 @@ class _Search:
         found = conclude(self._plain, best)
         if found.status is Status.UNBOUNDED and best in self._ends:
             self._spikes.append(found.top)
-            self._ends = [end for end in self._ends if end not in tied]
+            # Ends that are lost in rounding were on their way up the same spike.
+            clean = [end for end in self._ends if end.is_regular or end.noise < 1e-6]
+            self._ends = [end for end in clean if end not in tied]
             return self.conclude() if self._ends else found
 
         if spike is not None and (found.status is not Status.OK or found.is_flat):
             return Maximum(spike, Status.UNBOUNDED)
-        lower = [end for end in self._ends if _is_regular(end) and end.value < best.value - 1e-3]
+        lower = [end for end in self._ends if end.is_regular and end.value < best.value - 1e-3]
         return replace(
             found,
             twins=[end for end in strict if end is not best],
@@ -275,7 +251,7 @@ class _Search:
         """Far out on a ridge, rounding alone looks like a spike."""
         usual = np.abs(best.point) + np.abs(self._anchor)
         far = ~self._land.logarithmic & (usual > 0) & (np.abs(spike.point) > 1e6 * usual)
-        return bool(far.any()) or (not _is_regular(best) and spike.value < best.value)
+        return bool(far.any()) or (not best.is_regular and spike.value < best.value)
 
     def _distance(self, end: Climb) -> float:
         sizes = np.where(
@@ -284,17 +260,13 @@ class _Search:
         return float(np.sum(((end.point - self._anchor) / sizes) ** 2))
 
 
-def _is_regular(end: Climb) -> bool:
-    return end.end is End.REGULAR
-
-
 def _tied(one: Climb, other: Climb, tolerance: float) -> bool:
-    noise = sum(end.noise for end in (one, other) if _is_regular(end))
+    noise = sum(end.noise for end in (one, other) if end.is_regular)
     return abs(one.value - other.value) <= tolerance + 10 * noise or one is other
 
 
 def _same_place(one: Climb, other: Climb) -> bool:
-    reach = 0.1 * np.linalg.norm(one.axes, axis=1) + 1e-7 * np.abs(one.point) + 1e-12
+    reach = 0.1 * one.errors + 1e-7 * np.abs(one.point) + 1e-12
     return _tied(one, other, 1e-3) and bool((np.abs(one.point - other.point) <= reach).all())
 
 

@@ -60,7 +60,7 @@ def judge(land: Landscape, maximum: Maximum, quantities: Quantities) -> Verdict:
 
 def axis_steps(land: Landscape, top: Climb) -> Array:
     """The share of each axis over which quantities are differenced."""
-    spread = np.linalg.norm(top.axes, axis=1)
+    spread = top.errors
     spread = np.where(land.logarithmic, np.minimum(spread, 1), spread)
     spread = np.maximum(spread, 1e-5 * np.abs(top.point)) + 1e-300
     return 1e-4 / np.max(np.abs(top.axes) / spread[:, None], axis=0, initial=1e-300)
