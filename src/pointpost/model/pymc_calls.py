@@ -11,6 +11,7 @@ import pymc as pm
 import pytensor
 from pytensor.graph.traversal import graph_inputs
 
+from pointpost.model.collector import collector_paused
 from pointpost.model.evaluate import interpret
 from pointpost.model.problem import Problem
 from pointpost.model.variables import Values
@@ -31,7 +32,7 @@ def _quietly() -> Iterator[None]:
 
 def find_map(problem: Problem, start: Values, gradient_tolerance: float) -> float:
     """The log density at which `pm.find_MAP` ends, from this start. NaN if it cannot begin."""
-    with _quietly(), pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+    with _quietly(), collector_paused(), pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         try:
             _, result = pm.find_MAP(
                 model=problem.model,

@@ -6,7 +6,6 @@ build the process loaded first, and under fast math the builds round differently
 give two sets of draws.
 """
 
-import gc
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +15,8 @@ import numba
 from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from pointpost.model.collector import collector_paused
 
 # Options for a function that only compiled code calls.
 CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -75,11 +76,5 @@ class _Compiler(Compiler):
         codegen = self.state.targetctx.codegen()
         self.state.library = _Whole(codegen, "self-contained")
         self.state.library.enable_object_caching()
-        # Numba makes millions of objects, and the collector would keep walking all of PyMC's.
-        thresholds = gc.get_threshold()
-        gc.set_threshold(0)
-        try:
-            with patch.object(codegen, "_library_class", _Callee):
-                return super().compile_extra(function)
-        finally:
-            gc.set_threshold(*thresholds)
+        with collector_paused(), patch.object(codegen, "_library_class", _Callee):
+            return super().compile_extra(function)
