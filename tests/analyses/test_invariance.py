@@ -5,7 +5,7 @@ import pymc as pm
 import pytest
 import statsmodels.api as sm
 from hypothesis import example, given, settings
-from hypothesis import example, strategies as st
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
 

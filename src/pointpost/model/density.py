@@ -72,8 +72,8 @@ class Density:
     @property
     def cost(self) -> float:
         """The rough time of one evaluation in seconds, from sizes alone."""
-        used = self._used
-        return 5e-7 + 1e-8 * len(used.weights) + 5e-10 * sum(value.size for value in used.data)
+        terms, data = len(self._used.weights), sum(value.size for value in self._used.data)
+        return 5e-7 + 1e-8 * terms + 5e-10 * data + 4e-8 * self._kernel.factored_entries
 
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
         return self._run(points, weights, None)

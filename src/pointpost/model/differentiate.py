@@ -13,6 +13,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.fg import FunctionGraph
 
 from pointpost.errors import PointpostError
+from pointpost.model.gamma_ratios import with_stable_ratios
 from pointpost.model.hoist import Hoisted
 from pointpost.model.lowering import to_numba
 from pointpost.model.row_count import Extent
@@ -27,7 +28,7 @@ def numba_density(
     It maps (*free, prior weight, Jacobian weight, *term weights, *data) to
     (value, *gradients, *terms).
     """
-    prior, jacobian, outside, *terms = rewrite_pregrad(list(data.outputs))
+    prior, jacobian, outside, *terms = rewrite_pregrad(with_stable_ratios(data.outputs, free))
     prior_weight, jacobian_weight = pt.dscalars(2)
     weights = [
         pt.tensor(dtype="float64", shape=(None if size.per_row else size.fixed,)) for size in sizes

@@ -13,20 +13,23 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import compile_numba_function_src
+from pytensor.tensor.linalg import Cholesky
 
 from pointpost.model import self_contained, shell
 from pointpost.model.differentiate import numba_density
 from pointpost.model.fingerprint import fingerprint
 from pointpost.model.graph import DensityGraph
-from pointpost.model.hoist import hoist
+from pointpost.model.hoist import Hoisted, hoist
 from pointpost.model.row_count import free_of_rows
+from pointpost.model.variables import shape_of
 from pointpost.model.vectorise import usual_length
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 
 _COMPILED_FROM = (
-    *("hoist", "differentiate", "vectorise", "simd"),
+    *("hoist", "gamma_ratios", "differentiate", "vectorise", "simd"),
     *("lowering", "shell", "self_contained", "kernel"),
 )
 
@@ -57,6 +60,7 @@ class Kernel:
         data, sizes, self.rows = free_of_rows(whole, general_point, term_shapes)
         self.data, self.sizes = data, sizes
         self.dimension = sum(prod(variable.type.shape) for variable in free)
+        self.factored_entries = _factored_entries(whole, general_point)
 
         usual = usual_length(self.rows)
         graph_key = fingerprint([*free, *data.inputs], data.outputs)
@@ -73,6 +77,16 @@ class Kernel:
 
 def _total(parts: Sequence[Variable]) -> Variable:
     return sum((part.astype("float64").sum() for part in parts), pt.constant(np.float64(0)))
+
+
+def _factored_entries(data: Hoisted, point: dict[Variable, np.ndarray]) -> int:
+    """The size of the matrices that each evaluation factors, as a Gaussian process does."""
+    known = point | dict(zip(data.inputs, data.values, strict=True))
+    return sum(
+        prod(shape_of(node.inputs[0], known))
+        for node in toposort(data.outputs)
+        if isinstance(getattr(node.op, "core_op", node.op), Cholesky)
+    )
 
 
 def _code_version() -> str:

@@ -9,12 +9,16 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import get_underlying_scalar_constant_value
 from pytensor.tensor.elemwise import Elemwise
 
 from pointpost.model.hoist import dependents
 
 _ON_SIGN = (ps.Abs, ps.Sign)
 _ON_ORDER = (ps.GT, ps.GE, ps.LT, ps.LE, ps.Maximum, ps.Minimum, ps.Clip)
+
+# Past this, PyMC swaps a density for its limit, such as the Poisson. That makes no kink.
+_GUARD = 1e10
 
 
 def switches(outputs: Sequence[Variable], free: Sequence[Variable]) -> list[Variable]:
@@ -30,5 +34,10 @@ def switches(outputs: Sequence[Variable], free: Sequence[Variable]) -> list[Vari
         if isinstance(node.op, Elemwise) and isinstance(node.op.scalar_op, _ON_SIGN):
             found.append(first)
         elif isinstance(node.op, Elemwise) and isinstance(node.op.scalar_op, _ON_ORDER):
-            found += [first.astype("float64") - other for other in others]
+            found += [first.astype("float64") - other for other in others if not _is_guard(other)]
     return found
+
+
+def _is_guard(bound: Variable) -> bool:
+    value = get_underlying_scalar_constant_value(bound, raise_not_constant=False)
+    return not isinstance(value, Variable) and bool(value == _GUARD)

@@ -34,9 +34,12 @@ def is_unbounded(land: Landscape, end: Climb) -> bool:
     outward = end.gradient * np.sign(end.point)
     off_the_scale = np.abs(end.point) > np.where(land.logarithmic, 30, 1e100)
     still_rising = outward * np.where(land.logarithmic, 1, np.abs(end.point)) > 1e-3
-    home = land.objective(land.home[None])[0][0]
+    running = off_the_scale & still_rising
+    # So far out a gradient may be mere underflow, so the values must bear it out.
+    back = np.where(land.logarithmic, end.point - np.sign(end.point), end.point / np.e)
+    home, behind = land.objective(np.array([land.home, np.where(running, back, end.point)]))[0]
     on_a_needle = end.noise > max(0.1, 1e-6 * abs(end.value)) and not end.value < home
-    return bool(on_a_needle or (off_the_scale & still_rising).any())
+    return bool(on_a_needle or (running.any() and not behind > end.value - 1e-4))
 
 
 def is_needle(land: Landscape, end: Climb) -> bool:

@@ -22,8 +22,9 @@ _TIE = 1e-6
 _ROUTINE, _HARD = 0.03, 3.0
 _MOST_STARTS = 200
 
-# Python's share of each call to the objective, in seconds.
-_CALL = 5e-5
+# In seconds: Python's share of each call to the objective, and what each point costs in linear
+# algebra for each entry of the Hessian.
+_CALL, _ALGEBRA = 5e-5, 1e-9
 
 
 @np.errstate(all="ignore")
@@ -54,7 +55,7 @@ class _Search:
         self._spikes: list[Climb] = []
 
     def _counted(self, points: Array) -> tuple[Array, Array]:
-        self._spent += _CALL + self._plain.cost * len(points)
+        self._spent += _CALL + (self._plain.cost + _ALGEBRA * points.shape[1] ** 2) * len(points)
         return self._plain.objective(points)
 
     @property
@@ -141,6 +142,9 @@ class _Search:
         spot = look(self._land.objective, start)
         if spot.value == -np.inf:
             return True
+        while best.value - spot.value > 100 * (abs(best.value) + 1e3):
+            # So far down an exponential, the known curvature is no guide.
+            spot = look(self._land.objective, (spot.point + best.point) / 2)
         axes = best.axes if best.square_axes is not None else np.diag(self._starts.widths(best))
         spot = bfgs(self._land.objective, spot, axes, 150, 1e-4)
         away = np.abs(spot.point - best.point) / np.linalg.norm(axes, axis=1)
