@@ -181,3 +181,15 @@ def test_a_discrete_variable_with_no_finite_range_still_gets_a_posterior():
     assert row.mle_status == "undetermined"
     # The unseen half is Poisson(20).
     assert abs(row["mean"] - 40) < 5 * row.mcse_mean
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weight_on_its_upper_edge_has_that_edge_as_its_limit(seed):
+    counts = np.random.default_rng(seed).binomial(6, 0.4, 60)
+    with pm.Model():
+        pm.ZeroInflatedPoisson("y", pm.Beta("psi", 2, 2), pm.HalfNormal("mu", 10), observed=counts)
+        table = pp.fit_mle().summary()
+    assert table.status.tolist() == ["boundary", "ok"]
+    assert table.estimate["mu"] == pytest.approx(counts.mean())
+    assert table.se["mu"] == pytest.approx(np.sqrt(counts.mean() / 60), rel=1e-3)
+    assert table.estimate["psi"] == table.upper["psi"] == 1 and 0.8 < table.lower["psi"] < 1

@@ -170,17 +170,22 @@ class Profile:
         unit = first_unit = 10 * np.nanmax(np.abs(quantity(around) - reached))
         if self.verdict.status[index] == Status.BOUNDARY:
             unit *= 30
+        settled = False
         for stage in range(24):
             # While the barrier outweighs the quantity, the point may slide onto a plateau.
             before, fenced = point, land.changed(barrier)
             start = best_of(fenced.objective, np.array([point, inner.point])).point
             top = ascend(fenced, start, axes, cornered=top.walls is not None)
+            point, verified = top.point, top.end in (End.REGULAR, End.LEVEL)
+            if settled and not verified:
+                # The quantity had stopped moving, and rounding at its edge blocks the rest.
+                return float(sign * reached)
             if top.value == -np.inf:
                 return np.nan
-            point = top.point
             axes = top.axes if top.is_regular and top.walls is None else np.diag(scales)
             gained = quantity(point[None])[0, 0] - reached
             reached = quantity(point[None])[0, 0]
+            settled = verified and reached > first and abs(gained) < 1e-4 * min(unit, first_unit)
             slack = land.objective(point[None])[0][0] - floor
             if slack < 1e-3 * drop and (top.is_regular or gained < 20 * unit):
                 # The profile's slope here is slack / unit, so one unit more closes the gap.
@@ -200,7 +205,7 @@ class Profile:
             if (stuck and top.walls is not None) or unit < 1e-10 * abs(reached):
                 break
             unit /= 10
-        return float(sign * reached) if top.end in (End.REGULAR, End.LEVEL) else np.nan
+        return float(sign * reached) if verified else np.nan
 
     def _is_at_its_end(self, index: int, point: Array, away: Array, unit: float) -> bool:
         """False if some coordinate that has not run off can still move a finite quantity."""

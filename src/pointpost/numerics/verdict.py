@@ -38,10 +38,14 @@ def judge(land: Landscape, maximum: Maximum, quantities: Quantities) -> Verdict:
         se[rounding & (np.abs(moved - estimate) < 1e-14 * np.abs(estimate))] = 0
     if maximum.approach is not None:
         estimate = _judge_limits(land, maximum.approach, quantities, status)
-        earlier = standard_errors(land, maximum.approach.first[-2], quantities)
+        earliest, earlier = (
+            standard_errors(land, step, quantities) for step in maximum.approach.first[-3:-1]
+        )
         # An error that vanishes is closing on a data endpoint. One that grows has no curvature.
         status[(status == Status.OK) & (se > 0) & (se < 0.7 * earlier)] = Status.BOUNDARY
         se[se > 1.2 * earlier] = np.nan
+        # Errors settle along the path, until rounding near the edge unsettles them.
+        se = np.where((se > 0) & (np.abs(se - earlier) > np.abs(earlier - earliest)), earlier, se)
     if top.walls is not None and top.kinks is not None:
         steps = 1e-6 * np.where(land.logarithmic, 1, np.abs(top.point) + 1e-3)
         moved = jacobian(quantities, top.point[None], np.diag(steps))[0] != 0
