@@ -110,14 +110,14 @@ def _by_entry(
     """
     result, units = np.full((*leading, draws.shape[-1]), np.nan), _units(draws)
     varying = np.flatnonzero(np.isfinite(units))
+    batches = [varying[start : start + _BATCH] for start in range(0, len(varying), _BATCH)]
 
     @np.errstate(all="ignore")
     def work(first: int, end: int) -> None:
-        for start in range(first, end, _BATCH):
-            part = varying[start : min(start + _BATCH, end)]
+        for part in batches[first:end]:
             scaled = np.moveaxis(draws[..., part] / units[part], -1, 0)
             result[..., part] = function(np.ascontiguousarray(scaled))
 
     with warnings.catch_warnings(action="ignore"):
-        threads.share(work, len(varying), 1e-8 * draws[..., 0].size)
+        threads.share(work, len(batches), 1e-8 * _BATCH * draws[..., 0].size)
     return result, units

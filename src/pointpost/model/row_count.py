@@ -26,9 +26,6 @@ from pointpost.model.hoist import Hoisted, dependents
 # Each half must have two rows, since one would broadcast.
 _FEWEST_ROWS = 4
 
-# What a graph raises when it is given fewer rows than it was written for.
-_MISFITS = (AssertionError, IndexError, TypeError, ValueError)
-
 
 class Extent(NamedTuple):
     """A number of entries, which may grow with the rows."""
@@ -59,7 +56,8 @@ def free_of_rows(
         by_row = [output in moved for output in opened.outputs]
         if not _splits(data, opened, by_row, point, rows):
             return fixed
-    except _MISFITS:
+    except Exception:
+        # Each Op has its own way to refuse fewer rows than it was written for.
         return fixed
     extents = [
         Extent(0, prod(shape[1:])) if has_rows else Extent(prod(shape))

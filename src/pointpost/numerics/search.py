@@ -140,11 +140,12 @@ class _Search:
     def _leads_to(self, best: Climb, start: Array) -> bool:
         """A cheap climb on the known curvature, which needs no verifying if it comes back."""
         spot = look(self._land.objective, start)
+        for _ in range(20):
+            # Far down an exponential, the known curvature is no guide.
+            if 100 * (abs(best.value) + 1e3) < best.value - spot.value < np.inf:
+                spot = look(self._land.objective, (spot.point + best.point) / 2)
         if spot.value == -np.inf:
             return True
-        while best.value - spot.value > 100 * (abs(best.value) + 1e3):
-            # So far down an exponential, the known curvature is no guide.
-            spot = look(self._land.objective, (spot.point + best.point) / 2)
         axes = best.axes if best.square_axes is not None else np.diag(self._starts.widths(best))
         spot = bfgs(self._land.objective, spot, axes, 150, 1e-4)
         away = np.abs(spot.point - best.point) / np.linalg.norm(axes, axis=1)
@@ -203,7 +204,7 @@ class _Search:
         return 3 * sum(_tied(end, best, 1e-3) for end in self._ends) > len(self._ends)
 
     def _further_starts(self, given: Sequence[Array]) -> Iterator[Array]:
-        """Each is made from the best end at the time. Beside a spike there is nothing to find."""
+        """Each is made from the best end at the time. A spike is no place to start from."""
         more = self._starts
 
         def rescaled() -> Array:
