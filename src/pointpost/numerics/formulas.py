@@ -307,6 +307,8 @@ def program(
     nodes = formulas.reached([output.node for output in outputs])
     last_use = {operand: node for node in nodes for operand in formulas._operands(node)}
     last_use |= {output.node: -1 for output in outputs}
+    # A number keeps a register of its own, which is filled once for all the rows.
+    last_use |= {node: -1 for node in nodes if formulas.value_of(node) is not None}
     places = {node: (offset, 1) for node, offset in columns.items()}
     free: list[tuple[int, int]] = []
     lines, registers = [], 0
@@ -314,7 +316,7 @@ def program(
         op, *operands = formulas.nodes[node]
         if op is Op.INPUT:
             continue
-        if not free:
+        if not free or op is Op.NUMBER:
             free.append((registers_at + CHUNK * registers, 0))
             registers += 1
         # Operands are released only afterwards: a loop over overlapping arrays is not vectorised.

@@ -42,8 +42,7 @@ def pull(table: Any, memory: Any, program: int, slopes_at: int, gradient: Any) -
             for j in range(width):
                 row = past(memory, cells[s.DESIGN_AT] + (k * (width + 1) + j) * count)
                 columns = past(wholes_at(cells[s.COLUMNS]), j * count)
-                for i in range(count):
-                    gradient[columns[i]] += row[i] * slopes[i]
+                _scatter_products(gradient, columns, row, slopes, count, 1.0)
 
 
 @callee
@@ -91,8 +90,7 @@ def assemble(table: Any, memory: Any, precision: Any) -> None:
                         pairs = past(pairs, 1)
                         continue
                     left, right = past(design, j * count), past(weighted, later * count)
-                    for i in range(count):
-                        precision[pairs[i]] -= left[i] * right[i]
+                    _scatter_products(precision, pairs, left, right, count, -1.0)
                     pairs = past(pairs, count)
 
 
@@ -138,6 +136,25 @@ def disassemble(table: Any, memory: Any, adjoint: Any) -> None:
 def _add_products(total: Any, left: Any, right: Any, count: int, scale: float) -> None:
     for i in range(count):
         total[i] += scale * left[i] * right[i]
+
+
+@callee
+def _scatter_products(
+    totals: Any, places: Any, left: Any, right: Any, count: int, scale: float
+) -> None:
+    """Rows often come group by group, and each addition to one place in memory waits for the last.
+
+    So four stretches of the rows take turns.
+    """
+    stretch = count >> 2
+    for i in range(stretch):
+        a, b, c = i + stretch, i + 2 * stretch, i + 3 * stretch
+        totals[places[i]] += scale * left[i] * right[i]
+        totals[places[a]] += scale * left[a] * right[a]
+        totals[places[b]] += scale * left[b] * right[b]
+        totals[places[c]] += scale * left[c] * right[c]
+    for i in range(4 * stretch, count):
+        totals[places[i]] += scale * left[i] * right[i]
 
 
 @callee

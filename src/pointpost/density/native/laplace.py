@@ -14,6 +14,7 @@ from pointpost.density.native import shell
 from pointpost.density.native import slots as s
 from pointpost.density.native.cache import native_function
 from pointpost.density.native.design import assemble, cell_set, credit, disassemble, pull, run_cells
+from pointpost.density.native.links import link, unlink
 from pointpost.density.native.pointers import (
     address_of,
     call,
@@ -57,8 +58,9 @@ def compiled() -> Any:
 @callee
 def _run(dimension: int, points: Any, gradients: Any, values: Any, table: Any) -> int:
     size, status = np.int64(dimension), 0
-    own = np.empty(1 if table[s.MEMORY] else table[s.MEMORY_SIZE])
-    memory = doubles_at(table[s.MEMORY] if table[s.MEMORY] else np.int64(own.ctypes.data))
+    own = np.empty(1 if table[s.MEMORY] else table[s.MEMORY_SIZE] + s.LINE)
+    aligned = (np.int64(own.ctypes.data) | 8 * s.LINE - 1) + 1
+    memory = doubles_at(table[s.MEMORY] if table[s.MEMORY] else aligned)
     for index in range(table[shell.FIRST], table[shell.END]):
         point, gradient = past(points, size * index), past(gradients, size * index)
         if table[shell.CENTRE]:
@@ -101,12 +103,7 @@ def _evaluate(table: Any, memory: Any, point: Any, gradient: Any, index: int) ->
     value = _parametric(table, memory, point, gradient)
     if not abs(value) < math.inf:
         return value
-    coefficients, parametric = memory, past(memory, table[s.PARAMETRIC_AT])
-    targets, sources = wholes_at(table[s.TARGETS]), wholes_at(table[s.SOURCES])
-    numbers = doubles_at(table[s.NUMBERS])
-    copy(coefficients, doubles_at(table[s.BASE]), table[s.COEFFICIENTS])
-    for link in range(table[s.LINKS]):
-        coefficients[targets[link]] += numbers[link] * parametric[sources[link]]
+    link(table, memory)
 
     mode, slope = past(memory, table[s.MODE_AT]), past(memory, table[s.SLOPE_AT])
     if job == s.TERMS:
@@ -128,10 +125,7 @@ def _evaluate(table: Any, memory: Any, point: Any, gradient: Any, index: int) ->
     if job != s.JOINT:
         _follow_mode(table, memory)
 
-    coefficients = past(memory, table[s.COEFFICIENT_ADJOINTS_AT])
-    parametric = past(memory, table[s.PARAMETRIC_ADJOINTS_AT])
-    for link in range(table[s.LINKS]):
-        parametric[sources[link]] += numbers[link] * coefficients[targets[link]]
+    unlink(table, memory)
     _parametric(table, memory, point, gradient)
     return value
 

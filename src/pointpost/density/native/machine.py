@@ -48,7 +48,7 @@ def run(program: Any, memory: Any, rows: int) -> None:
                     z[i] = yes if a[i] != 0 else no
             elif op == NUMBER:
                 number = doubles_at(address_of(line))[3]
-                for i in range(count):
+                for i in range(0 if first else count):
                     z[i] = number
             elif op == NEGATE:
                 for i in range(count):
@@ -85,6 +85,10 @@ def _function(op: int, z: Any, a: Any, b: Any, count: int) -> None:
     elif op == LOG1P:
         for i in range(count):
             z[i] = simd.log1p(a[i])
+    elif op == GAMMALN:
+        simd.gammalns(a, z, count)
+    elif op == POLYGAMMA and b[0] == 0:
+        simd.digammas(a, z, count)
     else:
         for i in range(count):
             z[i] = _special(op, a[i], b[i])
@@ -102,8 +106,6 @@ def _special(op: int, x: float, order: float) -> float:
         return math.cos(x)
     if op == ARCTAN:
         return math.atan(x)
-    if op == GAMMALN:
-        return math.lgamma(x)
     if op == POLYGAMMA:
         return _polygamma(x, int(order))
     if op == ERFC:
@@ -118,18 +120,16 @@ def _special(op: int, x: float, order: float) -> float:
 
 @_exact
 def _polygamma(x: float, order: int) -> float:
-    """Of order 0, 1 or 2, for x > 0 (Abramowitz and Stegun, 6.3.18 and 6.4.12-13)."""
+    """Of order 1 or 2, for x > 0 (Abramowitz and Stegun, 6.4.12-13)."""
     if not x > 0:
         return math.nan
     total = 0.0
     while x < _LARGE:
         r = 1 / x
-        total += -r if order == 0 else r * r if order == 1 else -2 * r * r * r
+        total += r * r if order == 1 else -2 * r * r * r
         x += 1
     r = 1 / x
     s = r * r
-    if order == 0:
-        return total + math.log(x) - r / 2 - s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)))
     if order == 1:
         return total + r + s / 2 + r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30)))
     return total - s - r * s - s * s * (1 / 2 - s * (1 / 6 - s * (1 / 6 - s * 3 / 10)))

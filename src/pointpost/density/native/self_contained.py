@@ -72,7 +72,20 @@ class _Whole(JITCodeLibrary):
                 # An "internal" copy would keep its name, and later code would call it in place of
                 # the original, though LLVM is free to change its arguments.
                 function.linkage = "private"
-        super()._optimize_final_module()
+        # The first round inlines, so that reference counts cancel. Unrolling loops would take a
+        # fifth of the compile time, and gain nothing over interleaving them.
+        for level in (0, 2):
+            tuning = binding.create_pipeline_tuning_options(speed_level=level)
+            tuning.loop_unrolling, tuning.slp_vectorization = False, False
+            tuning.loop_vectorization = tuning.loop_interleaving = level > 0
+            builder = binding.create_pass_builder(self._codegen._tm, tuning)
+            passes = builder.getModulePassManager()
+            if not level:
+                passes.add_loop_rotate_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_jump_threading_pass()
+            passes.add_refprune_pass()
+            passes.run(self._final_module, builder)
 
 
 class _Compiler(Compiler):

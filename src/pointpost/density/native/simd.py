@@ -1,4 +1,4 @@
-"""exp, log, powers and matrix-vector products in forms that LLVM turns into vector instructions.
+"""exp, log, powers, log Γ and matrix-vector products in forms that LLVM turns into vector instructions.
 
 A call to the C library stops a loop from being vectorised, and takes most of a GLM's gradient.
 These are branch-free polynomials with the usual range reductions (Muller, Elementary Functions,
@@ -16,6 +16,7 @@ from pointpost.density.native.self_contained import CALLEE
 
 # No reassociation, which would undo the range reductions.
 _scalar = numba.njit(fastmath={"contract"}, error_model="numpy", forceinline=True, **CALLEE)
+_exact_loop = numba.njit(fastmath=False, error_model="numpy", **CALLEE)
 _loop = numba.njit(fastmath={"contract", "reassoc"}, **CALLEE)
 
 # log 2, split so that its first part times any exponent is exact.
@@ -27,6 +28,14 @@ _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, 0, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(21, 1, -2))
+# From here on, Stirling's series and its derivative are exact to rounding in seven terms.
+_ASYMPTOTIC = 10
+_BERNOULLI = {14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+_STIRLING_SERIES = tuple(number / (n * (n - 1)) for n, number in _BERNOULLI.items())
+_DIGAMMA_SERIES = tuple(number / n for n, number in _BERNOULLI.items())
+# x (x + 1) ... (x + 9), and its derivative.
+_RISING = tuple(np.poly(-np.arange(_ASYMPTOTIC)).tolist())
+_RISING_SLOPE = tuple(np.polyder(_RISING).tolist())
 
 
 @numba.extending.intrinsic
@@ -121,6 +130,45 @@ def power(x: float, y: float) -> float:
     size = 1.0 if (y == 0) | (abs(x) == 1) else exp(y * log(abs(x)))
     whole, odd = y == np.floor(y), y - 2 * np.floor(y / 2) == 1
     return np.nan if (x < 0) & (x > -np.inf) & ~whole else math.copysign(size, x if odd else 1.0)
+
+
+@_scalar
+def _gammaln(x: float) -> float:
+    small = x < _ASYMPTOTIC
+    far = x + _ASYMPTOTIC if small else x
+    series = _horner(1 / (far * far), _STIRLING_SERIES) / far + (math.log(2 * math.pi) - 1) / 2
+    return (far - 0.5) * (log(far) - 1) + series - log(_horner(x, _RISING) if small else 1.0)
+
+
+@_scalar
+def _digamma(x: float) -> float:
+    small = x < _ASYMPTOTIC
+    far = x + _ASYMPTOTIC if small else x
+    inverse, steps = 1 / far, _horner(x, _RISING_SLOPE) / _horner(x, _RISING)
+    series = inverse * (0.5 + inverse * _horner(inverse * inverse, _DIGAMMA_SERIES))
+    return log(far) - series - (steps if small else 0.0)
+
+
+@_exact_loop
+def gammalns(source: Any, result: Any, count: int) -> None:
+    """Near its two roots, the error is absolute: 1e-14."""
+    for index in range(count):
+        result[index] = _gammaln(source[index])
+    for index in range(count):
+        if source[index] <= 0:
+            result[index] = math.lgamma(source[index])
+
+
+@_exact_loop
+def digammas(source: Any, result: Any, count: int) -> None:
+    for index in range(count):
+        x = source[index]
+        result[index] = _digamma(1 - x if x < 0 else x)
+    for index in range(count):
+        x = source[index]
+        if x < 0:
+            reflection = math.pi / math.tan(math.pi * x) if x != np.floor(x) else np.nan
+            result[index] -= reflection
 
 
 @_loop

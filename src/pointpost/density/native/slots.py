@@ -5,10 +5,17 @@ It begins as the shell's table does. A name in `_AT` is an offset into the job's
 
 from pointpost.density.native.shell import ARGUMENTS
 
+# The doubles in a cache line. A vector that straddles two lines loads at half the speed.
+LINE = 8
+
 # Jobs: the joint density's terms; that density; the integral over the latents; their modes alone;
 # the joint density in coordinates that are standard normal under a Gaussian approximation; and the
 # latents at such coordinates.
 TERMS, JOINT, INTEGRAL, MODES, STANDARDISED, PLACED = range(6)
+
+# The patterns of a run of links: consecutive targets with one source, or with consecutive sources,
+# and any other.
+ONE_SOURCE, IN_STEP, SCATTERED = range(3)
 
 # Programs. For each cell they give, weighted: the value; that and all its slopes; that and two
 # derivatives in the predictors; and the slopes of a linear form in the second derivatives, and of
@@ -31,8 +38,10 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     OUTER_TABLE_SIZE,
     # The memory begins with the coefficients.
     # Coefficient `TARGETS[i]` is its `BASE` plus `NUMBERS[i]` times parametric entry `SOURCES[i]`.
+    # The links come in runs, each a count and a pattern in LINKS.
     BASE,
     COEFFICIENTS,
+    LINK_RUNS,
     LINKS,
     TARGETS,
     SOURCES,
@@ -86,7 +95,7 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     MODE_ADJOINTS_AT,
     FACTOR_ADJOINTS_AT,
     SLOT_COUNT,
-) = range(ARGUMENTS, ARGUMENTS + 58)
+) = range(ARGUMENTS, ARGUMENTS + 59)
 
 # A set of cells. Its design is (predictor, column, cell), with a last column for the offsets.
 (

@@ -37,6 +37,8 @@ _FUNCTIONS = {
     **{ps.Log: simd.log, ps.Log1p: simd.log1p, ps.Log1mexp: simd.log1mexp},
     ps.Softplus: simd.softplus,
 }
+# These have a second loop for negative arguments, so they are never fused.
+_LOOPS = {ps.GammaLn: simd.gammalns, ps.Psi: simd.digammas}
 
 
 def _twin(kind: type) -> Elemwise:
@@ -83,7 +85,7 @@ def _lower_product(op: DataProduct, **_: Any) -> tuple[Any, str]:
 
 
 class Flat(Op):
-    """One of `_FUNCTIONS` in a loop of its own, over all of an array's axes at once."""
+    """One of `_FUNCTIONS` or `_LOOPS` in a loop of its own, over all of an array's axes at once."""
 
     __props__ = ("kind",)
 
@@ -99,15 +101,20 @@ class Flat(Op):
 
 @register_funcify_and_cache_key(Flat)
 def _lower_flat(op: Flat, **_: Any) -> tuple[Any, str]:
-    function = _FUNCTIONS[op.kind]
+    function, loop = _FUNCTIONS.get(op.kind), _LOOPS.get(op.kind)
+
+    def by_loop(array: Any) -> Any:
+        source, result = np.ascontiguousarray(array), np.empty(array.shape)
+        loop(source.ravel(), result.ravel(), source.size)  # type: ignore[misc]
+        return result
 
     def flat(array: Any) -> Any:
         source, result = np.ascontiguousarray(array), np.empty(array.shape)
         for index in range(source.size):
-            result.flat[index] = function(source.flat[index])
+            result.flat[index] = function(source.flat[index])  # type: ignore[misc]
         return result
 
-    return numba_njit(flat, fastmath=False), f"flat {op.kind.__name__}"
+    return numba_njit(by_loop if loop else flat, fastmath=False), f"flat {op.kind.__name__}"
 
 
 class Fence(Op):
@@ -148,12 +155,12 @@ def simd_rewriter(orders: dict[Variable, Order], usual: int) -> Any:
             and prod(length or usual for length in node.outputs[0].type.shape) >= _LONG
         ]
         # One library call left in a fused loop keeps the whole loop scalar.
-        fused = all(isinstance(node.op.scalar_op, (*_TWINS, *_INSTRUCTIONS)) for node in loops)
+        fused = all(isinstance(node.op.scalar_op, (*_TWINS, *_LOOPS, *_INSTRUCTIONS)) for node in loops)
         for node in filter(_takes_doubles, loops):
             kind, (result,) = type(node.op.scalar_op), node.outputs
             if kind in _FUNCTIONS and fused and (result.type.shape[-1] or _WIDE) >= _WIDE:
                 graph.replace(result, _TWINS[kind](*node.inputs))
-            elif kind in _FUNCTIONS and len(node.inputs) == 1:
+            elif kind in _FUNCTIONS | _LOOPS and len(node.inputs) == 1:
                 graph.replace(result, Flat(kind)(*node.inputs))
 
     @node_rewriter([Dot])

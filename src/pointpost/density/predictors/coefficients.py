@@ -13,6 +13,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.replace import clone_replace
 
 from pointpost.density.native import shell
+from pointpost.density.native import slots as s
 from pointpost.density.native.kernel import Kernel
 from pointpost.density.predictors.cells import Entries
 from pointpost.density.predictors.summands import origin
@@ -25,6 +26,17 @@ from pointpost.numerics.objective import Array
 type Links = list[tuple[Indices, Indices, Array]]
 
 
+def whole_lines(count: int) -> int:
+    return count + -count % s.LINE
+
+
+def _pattern(targets: Indices, sources: Indices) -> int:
+    if (np.diff(targets) != 1).any():
+        return s.SCATTERED
+    steps = np.diff(sources)
+    return s.ONE_SOURCE if not steps.any() else s.IN_STEP if (steps == 1).all() else s.SCATTERED
+
+
 class Coefficients:
     def __init__(self, tensors: Tensors) -> None:
         self._tensors, self.count, self.parametric_count = tensors, 0, 0
@@ -35,8 +47,8 @@ class Coefficients:
         self._links: Links = []
 
     def reserve(self, count: int) -> int:
-        self.count += count
-        return self.count - count
+        first, self.count = self.count, self.count + whole_lines(count)
+        return first
 
     def link(self, targets: Indices, numbers: Array, factors: Sequence[Entries]) -> None:
         """Add to each target its number times its entry of every factor."""
@@ -56,7 +68,8 @@ class Coefficients:
         if tensor not in self._parametric:
             self._parametric[tensor] = self.parametric_count
             self.parametric_count += tensors.value(tensor).size
-        self._links.append((targets, self._parametric[tensor] + places, numbers))
+        if len(targets):
+            self._links.append((targets, self._parametric[tensor] + places, numbers))
 
     def moves(self, target: int) -> bool:
         """Whether the parameters move the run of coefficients that starts here."""
@@ -70,6 +83,7 @@ class Coefficients:
         self.targets, self.sources, self.numbers = map(
             np.concatenate, zip(*self._links, strict=True)
         )
+        self.runs = np.array([(len(link[0]), _pattern(*link[:2])) for link in self._links])
         prior, jacobian, outside = priors
         checks = [pt.as_tensor(c) for c in tensors.conditions if tensors.kind(c) > Kind.DATA]
         outside = pt.add(outside, *(pt.eq(check, 0).astype("float64") for check in checks))

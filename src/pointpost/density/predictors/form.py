@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pointpost.density.native import slots as s
 from pointpost.density.predictors.cells import Cells, cells_of
-from pointpost.density.predictors.coefficients import Coefficients
+from pointpost.density.predictors.coefficients import Coefficients, whole_lines
 from pointpost.density.predictors.programs import Columns, is_gaussian, programs
 from pointpost.density.predictors.summands import MOST_SUMMANDS, Summands, expanded
 from pointpost.density.predictors.tensors import Kind, Tensors, Unstructured
@@ -158,8 +158,8 @@ class PredictorForm:
 
         def reserve(count: int) -> int:
             nonlocal used
-            used += count
-            return used - count
+            first, used = used, used + whole_lines(count)
+            return first
 
         reserve(coefficients.count)
         for own in self.sets:
@@ -229,7 +229,7 @@ class PredictorForm:
         numbers |= {s.MEMORY_SIZE: used + registers, s.OUTER_TABLE_SIZE: coefficients.table_size}
         numbers |= {
             s.COEFFICIENTS: coefficients.count,
-            s.LINKS: len(coefficients.targets),
+            s.LINK_RUNS: len(coefficients.runs),
             s.CELL_SETS: len(rows),
         }
         numbers |= {s.HEAD: cholesky.head, s.ENTRIES: cholesky.entries, s.BLOCKS: blocks.count + 1}
@@ -237,6 +237,7 @@ class PredictorForm:
         arrays = {s.TARGETS: coefficients.targets, s.SOURCES: coefficients.sources}
         arrays |= {
             s.NUMBERS: coefficients.numbers,
+            s.LINKS: coefficients.runs,
             s.CELL_TABLE: rows,
             s.BLOCK_OF: blocks.of_latent,
         }
