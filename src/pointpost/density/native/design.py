@@ -4,7 +4,7 @@ from typing import Any
 
 from pointpost.density.native import machine
 from pointpost.density.native import slots as s
-from pointpost.density.native.pointers import address_of, call, callee, fill, past, wholes_at
+from pointpost.density.native.pointers import address_of, call, callee, fill, past, select, wholes_at
 
 
 @callee
@@ -23,7 +23,7 @@ def run_cells(table: Any, memory: Any, program: int, latents: Any, into: int) ->
             design = past(memory, cells[s.DESIGN_AT] + k * (width + 1) * count)
             offsets, has_offset = past(design, width * count), into == s.PREDICTED_AT
             for i in range(count):
-                result[i] = offsets[i] if has_offset else 0.0
+                result[i] = select(has_offset, offsets[i], 0.0)
             for j in range(width):
                 row, columns = past(design, j * count), past(wholes_at(cells[s.COLUMNS]), j * count)
                 for i in range(count):

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 from pointpost.density.native import simd
-from pointpost.density.native.pointers import address_of, doubles_at, past
+from pointpost.density.native.pointers import address_of, doubles_at, past, select
 from pointpost.density.native.self_contained import CALLEE
 from pointpost.numerics.formulas import CHUNK, Op
 
@@ -44,8 +44,7 @@ def run(program: Any, memory: Any, rows: int) -> None:
             elif op == SELECT:
                 c = past(memory, line[7] + line[8] * first)
                 for i in range(count):
-                    yes, no = b[i], c[i]
-                    z[i] = yes if a[i] != 0 else no
+                    z[i] = select(a[i] != 0, b[i], c[i])
             elif op == NUMBER:
                 number = doubles_at(address_of(line))[3]
                 for i in range(0 if first else count):
@@ -59,8 +58,7 @@ def run(program: Any, memory: Any, rows: int) -> None:
             elif op >= STORE:
                 # A weight of zero switches a row off even where it is not finite.
                 for i in range(count):
-                    weighted, before = a[i] * b[i], z[i]
-                    z[i] = (weighted if b[i] != 0 else 0.0) + (0.0 if op == STORE else before)
+                    z[i] = select(b[i] != 0, a[i] * b[i], 0.0) + select(op == STORE, 0.0, z[i])
             else:
                 _function(op, z, a, b, count)
 

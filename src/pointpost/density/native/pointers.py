@@ -63,6 +63,16 @@ def call(context: Any, function: Any, arguments: Any) -> Any:
     return types.int64(types.int64, arguments), codegen
 
 
+@intrinsic
+def select(context: Any, test: Any, yes: Any, no: Any) -> Any:
+    """With an `if`, LLVM would choose which of the two to load, and so not vectorise the loop."""
+
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(*arguments)
+
+    return yes(types.boolean, yes, yes), codegen
+
+
 @callee
 def fill(target: Any, count: int, value: float) -> None:
     for index in range(count):
