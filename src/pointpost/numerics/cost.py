@@ -9,6 +9,8 @@ PYTHON_CALL = 5e-5
 MULTIPLY_ADD = 5e-10
 # The linear algebra behind one point of a search, for each entry of the Hessian.
 HESSIAN_ENTRY = 1e-9
+# The same for each row of a Hessian that is sparse.
+ARROW_ROW = 5e-8
 
 
 def native_evaluation(terms: int, data: int, factored: int) -> float:
@@ -26,9 +28,9 @@ def integration(numbers: float, gaussian: bool) -> float:
     return (1e-4 if gaussian else 4e-4) + 2e-8 * numbers
 
 
-def native_joint(operations: int) -> float:
+def native_joint(operations: int, factored: int) -> float:
     """A value and gradient from the cells of a model with latents."""
-    return 2e-6 + 4e-10 * operations
+    return 2e-6 + 4e-10 * operations + 4e-8 * factored
 
 
 def native_integral(operations: int, products: int, nodes: int, gaussian: bool) -> float:
@@ -36,6 +38,11 @@ def native_integral(operations: int, products: int, nodes: int, gaussian: bool) 
     at_a_node, factoring = 4e-10 * operations, MULTIPLY_ADD * products
     passes = 2 if gaussian else 10
     return 2e-5 + passes * (at_a_node + factoring) + 1.5 * nodes * at_a_node
+
+
+def differences(moved: int, size: int) -> float:
+    """The gradient of a quantity that `moved` of `size` coordinates change, in NumPy."""
+    return 3e-8 * moved * size
 
 
 def profile_limits(entries: int, interior: bool, evaluation: float) -> float:

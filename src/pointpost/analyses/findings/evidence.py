@@ -19,11 +19,9 @@ def evidence(found: PointEstimate, profiled: bool) -> Evidence:
         return Evidence(0, 0, None, None, {Status.UNDETERMINED.value: reason})
     maximum, optimum = found.maximum, found.optimum
     decrement = condition = None
-    if found.found and maximum.approach is None and optimum.axes.size:
-        decrement = float(np.linalg.norm(optimum.gradient @ optimum.axes))
-        moving = optimum.errors > 0
-        spans = np.linalg.svdvals(optimum.axes[moving] / optimum.errors[moving, None])
-        condition = float((spans[0] / spans[-1]) ** 2)
+    if found.found and maximum.approach is None and optimum.root.size:
+        decrement = float(np.linalg.norm(optimum.gradient @ optimum.root))
+        condition = optimum.condition()
     witnesses = {str(claim): sentence for claim, sentence in _witnesses(found)}
     if profiled and found.found:
         witnesses["limits"] = (

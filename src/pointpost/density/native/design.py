@@ -4,7 +4,15 @@ from typing import Any
 
 from pointpost.density.native import machine
 from pointpost.density.native import slots as s
-from pointpost.density.native.pointers import address_of, call, callee, fill, past, select, wholes_at
+from pointpost.density.native.pointers import (
+    address_of,
+    call,
+    callee,
+    fill,
+    past,
+    select,
+    wholes_at,
+)
 
 
 @callee

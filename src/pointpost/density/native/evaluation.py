@@ -34,7 +34,8 @@ def whitened_callback(
     if whitening is not None:
         parts = whitening.centre, whitening.scales, whitening.axes
         arrays = [np.ascontiguousarray(part, np.float64) for part in parts]
-        table[[slots.CENTRE, slots.SCALES, slots.AXES]] = [address(array) for array in arrays]
+        arrays.insert(2, np.ascontiguousarray(whitening.sources, np.int64))
+        table[slots.CENTRE : slots.AXES + 1] = [address(array) for array in arrays]
         table[slots.AXES_SIZE] = whitening.axes.shape[1]
     return Callback(function, table, (owner, arrays))
 

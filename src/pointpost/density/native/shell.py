@@ -17,12 +17,20 @@ from numba.extending import intrinsic
 from pytensor.graph.basic import Variable
 
 from pointpost.density.native.hoist import Hoisted, Order
-from pointpost.density.native.pointers import DOUBLES, WHOLES, address_of, callee, doubles_at
+from pointpost.density.native.pointers import (
+    DOUBLES,
+    WHOLES,
+    address_of,
+    callee,
+    doubles_at,
+    wholes_at,
+)
 from pointpost.density.native.row_count import Extent
 
 # The range of points; the rows of data; where to write the terms; and, for the sampler, the map
-# from its coordinates to ours: a centre, a scale for each, and a matrix for the first few.
-FIRST, END, ROWS, TERMS, CENTRE, SCALES, AXES, AXES_SIZE, ARGUMENTS = range(9)
+# from its coordinates to ours: a centre, a scale and a source for each, and a matrix for the
+# first few.
+FIRST, END, ROWS, TERMS, CENTRE, SCALES, SOURCES, AXES, AXES_SIZE, ARGUMENTS = range(10)
 
 # The arguments, in order. The data take one each.
 PRIOR, JACOBIAN, WEIGHTS, DATA = range(4)
@@ -162,10 +170,10 @@ def _store(values: np.ndarray, where: int) -> None:
 @callee
 def from_whitened(table: Any, z: Any, point: Any, size: int) -> None:
     """Write `Whitening.restore` of z to `point`."""
-    dense = table[AXES_SIZE]
+    dense, sources = table[AXES_SIZE], wholes_at(table[SOURCES])
     centre, scales = doubles_at(table[CENTRE]), doubles_at(table[SCALES])
     for row in range(size):
-        step, axes = scales[row] * z[row], doubles_at(table[AXES] + 8 * dense * row)
+        step, axes = scales[row] * z[sources[row]], doubles_at(table[AXES] + 8 * dense * row)
         for column in range(dense):
             step += axes[column] * z[column]
         point[row] = centre[row] + step
@@ -174,10 +182,10 @@ def from_whitened(table: Any, z: Any, point: Any, size: int) -> None:
 @callee
 def to_whitened(table: Any, gradient: Any, result: Any, size: int) -> int:
     """Carry the gradient back to z. 3 if it is not finite."""
-    dense = table[AXES_SIZE]
+    dense, sources = table[AXES_SIZE], wholes_at(table[SOURCES])
     scales = doubles_at(table[SCALES])
     for row in range(size):
-        result[row] = scales[row] * gradient[row]
+        result[sources[row]] = scales[row] * gradient[row]
     for row in range(size):
         slope, axes = gradient[row], doubles_at(table[AXES] + 8 * dense * row)
         if not np.isfinite(slope):

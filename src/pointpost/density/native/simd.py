@@ -1,4 +1,4 @@
-"""exp, log, powers, log Γ and matrix-vector products in forms that LLVM turns into vector instructions.
+"""exp, log, powers, log Γ and matrix-vector products, in forms that LLVM can vectorise.
 
 A call to the C library stops a loop from being vectorised, and takes most of a GLM's gradient.
 These are branch-free polynomials with the usual range reductions (Muller, Elementary Functions,

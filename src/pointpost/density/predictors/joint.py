@@ -40,7 +40,7 @@ class PredictorDensity(NativeDensity):
             outer.kernel, prior, jacobian, np.ones(outer.parametric_count), [*observed]
         ).callback(None)
         self._function = NativeFunction(laplace.compiled())
-        self.cost = cost.native_joint(form.work[0])
+        self.cost = cost.native_joint(form.work[0], outer.kernel.factored_entries)
 
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
         if weights is None:

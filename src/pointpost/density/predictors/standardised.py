@@ -15,6 +15,7 @@ import numpy as np
 from pointpost.density.native import slots as s
 from pointpost.density.native.evaluation import Callback
 from pointpost.density.predictors.integral import NativeMarginal
+from pointpost.numerics import cost
 from pointpost.numerics.integrate.joint import Indices
 from pointpost.numerics.objective import Array
 from pointpost.numerics.reparameterise.correlations import of_correlations, to_factor
@@ -30,6 +31,7 @@ class Standardised:
     def __init__(self, marginal: NativeMarginal, point: Array, axes: Array, rows: Indices) -> None:
         self._density = density = marginal.density
         self._form = form = density.form
+        self.seconds = density.cost + cost.native_integral(*form.work, 0, True)
         to_factor(natural := point.copy(), rows)
         mode = marginal.complete(natural[None])[0, form.parameters :].copy()
         self._arrays: dict[int, np.ndarray] = {

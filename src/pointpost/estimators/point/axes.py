@@ -28,7 +28,7 @@ def firm_axes(found: PointEstimate) -> Array:
 
 def step_lengths(found: PointEstimate, axes: Array, share: float) -> Array:
     """For each axis, the multiple of it that is about `share` of a standard error."""
-    steps = axis_steps(found.surface.space, replace(found.optimum, axes=axes))
+    steps = axis_steps(found.surface.space, replace(found.optimum, root=axes))
     return steps * share / VERDICT.step
 
 

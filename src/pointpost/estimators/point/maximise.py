@@ -10,19 +10,20 @@ from pointpost.density.target import Target
 from pointpost.errors import PointpostError
 from pointpost.estimators.latents import discrete_support
 from pointpost.estimators.point.estimate import Mode, PointEstimate
+from pointpost.estimators.point.sparsity import arrow_of, with_sparsity
 from pointpost.estimators.point.surface import Surface
 from pointpost.numerics.integrate import Intractable
 from pointpost.numerics.objective import Array
 from pointpost.numerics.optimise.active_set import ascend
-from pointpost.numerics.optimise.climb import FAR_BELOW, Optimum
+from pointpost.numerics.optimise.climb import FAR_BELOW, MOST_DENSE, Optimum, TooDense
 from pointpost.numerics.optimise.maximum import conclude
 from pointpost.numerics.optimise.search import maximise
 from pointpost.numerics.optimise.space import SearchSpace
 from pointpost.numerics.optimise.verdict import drifting
 from pointpost.numerics.status import Status
 
-# The Hessian is dense, so its memory grows with the square of this and its time with the cube.
-MOST_PARAMETERS = 5000
+# With a sparse Hessian. The default draws of this many take 1.6 GB.
+MOST_PARAMETERS = 50_000
 MOST_STATES = 10_000
 
 # In standard errors: how far the error of a quadrature may move an estimate.
@@ -44,15 +45,16 @@ def estimate(
     start is accepted without trying others. `confirm` holds the density to the reference there.
     """
     problem = target.problem
-    sizes = [problem.variables.mask(name.__eq__).sum() for name in problem.names("parameter")]
-    if sum(sizes) > MOST_PARAMETERS:
-        raise PointpostError(
-            f"The model has {sum(sizes):,} parameters, and the limit is {MOST_PARAMETERS:,}. "
-            "Declare exchangeable effects with latent=[...]: those are not counted."
-        )
+    count = sum(problem.variables.mask(name.__eq__).sum() for name in problem.names("parameter"))
     while True:
         try:
-            surface = Surface(target, start)
+            surface = Surface(target, start) if count <= MOST_PARAMETERS else None
+            if surface is None or (count > MOST_DENSE and arrow_of(surface) is None):
+                raise PointpostError(
+                    f"The model has {count:,} parameters. The limit is {MOST_DENSE:,}, or "
+                    f"{MOST_PARAMETERS:,} where all but a few belong to small, separate groups. "
+                    "Declare exchangeable effects with latent=[...]: those are not counted."
+                )
             if surface.free.sum() < surface.outer.sum():
                 best, *others = _enumerate(surface)
             else:
@@ -60,6 +62,12 @@ def estimate(
             best, shift = _refine(best)
         except Intractable as reason:
             return PointEstimate(target, failure=str(reason))
+        except TooDense:
+            failure = (
+                "the maximum is on an edge, a ridge or a constraint, and those are worked out for "
+                f"at most {MOST_DENSE:,} parameters"
+            )
+            return PointEstimate(target, failure=failure)
         found = PointEstimate(target, [_witnessed(best), *others], shift=shift)
         if not confirm or found.is_confirmed():
             return found
@@ -85,13 +93,14 @@ def _space(surface: Surface) -> SearchSpace:
 
 def _best_mode(surface: Surface, near: PointEstimate | None, search: bool) -> Mode:
     space = _space(surface)
-    starts, axes = [space.home], None
+    starts, axes, arrow = [space.home], None, arrow_of(surface)
     if near is not None and near.found:
         previous = near.maximum
         optimum = previous.optimum if previous.approach is None else previous.approach.first[0]
         if np.isfinite(space.objective(optimum.point[None])[0][0]):
             starts = [optimum.point, *(rival.point for rival in previous.rivals[:5]), space.home]
-            axes = optimum.axes if near.is_interior else None
+            axes = optimum.axes if near.is_interior and not optimum.is_sparse else None
+    space = with_sparsity(space, arrow, starts[0])
     if not search:
         found = ascend(space, starts[0], axes)
         # An edge is no surprise, and so no reason to search, where the related estimate has one.

@@ -31,6 +31,8 @@ _MOST_TESTED = 20
 _SIMULATED, _FEWEST_SETS, _MOST_SETS = 3000, 2, 20
 # Terms times parameters, or times entries, past which no test is made.
 _MOST_SCORES = 50_000_000
+# And all three multiplied, since the test would then take longer than the fit.
+_MOST_PRODUCTS = 5e9
 
 
 class Discrepancy(NamedTuple):
@@ -45,7 +47,9 @@ def discrepancies(mle: PointEstimate, clusters: Clusters | None = None) -> list[
     problem = mle.problem
     if not mle.found or mle.optimum.constraints is not None:
         return []
-    if problem.term_count * max(len(mle.optimum.point), problem.is_fitted.sum()) > _MOST_SCORES:
+    size, entries = len(mle.optimum.point), problem.is_fitted.sum()
+    scores = problem.term_count * max(size, entries)
+    if scores > _MOST_SCORES or scores * min(size, entries) > _MOST_PRODUCTS:
         return []
     try:
         clusters = clusters or Clusters(mle.surface, Labels.of(problem))

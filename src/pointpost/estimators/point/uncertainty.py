@@ -69,7 +69,7 @@ class Uncertainty:
     def root(self) -> tuple[np.ndarray, Array]:
         """The rows that have a covariance, and a matrix that gives it times its transpose."""
         fitted, latent, usable = self._problem.is_fitted, self._latent_rows, np.isfinite(self.se)
-        if not self.found.found or fitted.sum() * self.axes.shape[1] > MOST_IN_ROOT:
+        if not self.found.found or fitted.sum() * len(self.found.optimum.point) > MOST_IN_ROOT:
             return np.empty(0, int), np.empty((0, 0))
         if latent.sum() * self._problem.variables.size > _MOST_WITH_LATENTS:
             usable &= self.found.verdict.status == Status.OK

@@ -1,17 +1,21 @@
 """Let the fit help the sampler: where to start chains, and which curvature can be trusted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pointpost.density.predictors.integral import NativeMarginal
 from pointpost.density.predictors.standardised import Standardised
 from pointpost.estimators.point.estimate import PointEstimate
+from pointpost.estimators.point.sparsity import arrow_of
 from pointpost.estimators.point.surface import Surface
 from pointpost.estimators.posterior.coordinates import best_coordinates
 from pointpost.estimators.posterior.nuts import Guide
 from pointpost.numerics import cost
 from pointpost.numerics.objective import Array, Objective, look
+from pointpost.numerics.optimise.arrow import climb_arrow
 from pointpost.numerics.optimise.bfgs import bfgs
-from pointpost.numerics.optimise.climb import Optimum, Termination, climb
+from pointpost.numerics.optimise.climb import ALONE, Optimum, Termination, climb, row_lengths
 from pointpost.numerics.optimise.curvature import MANY
 from pointpost.numerics.optimise.space import jacobian, widths
 from pointpost.numerics.reparameterise.correlations import from_factor, of_correlations
@@ -25,6 +29,9 @@ _FUNNEL = 0.4
 
 # About how many times more steps NUTS takes for an effective draw without standardised latents.
 _STEPS_SAVED = 25
+
+# Past this many parameters with a sparse Hessian, a dense map costs more than the steps it saves.
+_MOST_ROTATED = 500
 
 # Under this strain, coordinates are near enough to independent to need little tuning.
 _RELAXED = 1.5
@@ -50,6 +57,8 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
     if maximum is not None:
         top = maximum.optimum if maximum.approach is None else maximum.approach.first[0]
         others = [*(maximum.twins if with_twins else []), *maximum.rivals]
+        if top.is_sparse and len(top.point) > _MOST_ROTATED:
+            return [_along_the_border(surface, top)]
         if mode.is_interior and not others and len(top.point) > MANY:
             # A Hessian is costly here, and the Jacobian hardly changes it.
             iterate = bfgs(space.objective, look(space.objective, top.point), top.axes, 50, 1e-3)
@@ -79,6 +88,19 @@ def guides(surface: Surface, mode: PointEstimate, with_twins: bool) -> list[Guid
     return [_at_a_mode(surface, top) for top in kept]
 
 
+def _along_the_border(surface: Surface, mode: Optimum) -> Guide:
+    """Each group's parameters follow the shared ones, and are otherwise only scaled."""
+    space = replace(surface.space, arrow=(arrow := arrow_of(surface)))
+    assert arrow is not None
+    top = found if (found := climb_arrow(space, mode.point, ALONE)).is_regular else mode
+    local = np.ones(len(top.point), bool)
+    local[arrow.border] = False
+    order = np.argsort(np.argsort(local, kind="stable"))
+    shared = top.root[:, arrow.border].toarray()
+    whitening = Whitening(top.point, row_lengths(top.root * local), shared, order)
+    return Guide(whitening, trusted=found.is_regular and arrow.members.shape[1] == 1)
+
+
 def _at_a_corner(surface: Surface, top: Optimum) -> Guide:
     """A kink or a constraint has no curvature, but the values around it still give the scales."""
     axes = np.diag(widths(surface.space, top.point, top.value))
@@ -90,10 +112,19 @@ def _at_a_mode(surface: Surface, top: Optimum) -> Guide:
     if surface.integral is None and not _pays_to_rotate(top.axes / spread[:, None], space.cost):
         return Guide(Whitening(top.point, spread, np.empty((len(spread), 0))), trusted=False)
     marginal = surface.integral.smooth if surface.integral else None
-    if isinstance(marginal, NativeMarginal) and (guide := _standardised(surface, marginal, top)):
-        return guide
+    if not isinstance(marginal, NativeMarginal):
+        return _without_factoring(surface, top)
+    if marginal.exact:
+        return _standardised(surface, marginal, top) or _without_factoring(surface, top)
+    # Standardising at least doubles the cost of a step, so it must have something to straighten.
+    cheap = _without_factoring(surface, top)
+    return cheap if cheap.trusted else _standardised(surface, marginal, top) or cheap
+
+
+def _without_factoring(surface: Surface, top: Optimum) -> Guide:
+    space = surface.space
     axes, trusted = _probed_axes(space.objective, top)
-    trusted &= surface.integral is None or not (spread[space.logarithmic] > _FUNNEL).any()
+    trusted &= surface.integral is None or not (top.errors[space.logarithmic] > _FUNNEL).any()
     linear = _whitening(surface, top.point, axes, coupled=True)
     if surface.integral is None or surface.problem.variables.discrete.any():
         return Guide(linear, trusted)

@@ -19,10 +19,14 @@ from pointpost.density.predictors.standardised import Standardised
 from pointpost.errors import PointpostError
 from pointpost.estimators.posterior.sampling import Sampling
 from pointpost.numerics.objective import Array, Objective
+from pointpost.numerics.optimise.curvature import MANY
 from pointpost.numerics.reparameterise.recentring import Recentring
 from pointpost.numerics.reparameterise.whitening import Whitening
 
 _EARLY_DRAWS, _INCURABLE_SHARE = 100, 0.2
+# Near a standard normal, longer steps give more effective draws for each gradient. The best
+# acceptance falls towards the second of these with the dimension (Beskos et al., 2013).
+_ACCEPTANCE, _ACCEPTANCE_OF_MANY = 0.7, 0.65
 # How often a running sampler is asked for its divergences, in milliseconds.
 _POLL_MS = 20
 
@@ -109,13 +113,9 @@ class Chains:
             "target_accept": sampling.target_accept,
             "maxdepth": sampling.max_treedepth,
         }
-        if (
-            guide.trusted
-            and sampling.target_accept is None
-            and 1 < len(guide.whitening.centre) <= 200
-        ):
-            # Near a standard normal, longer steps give more effective draws for each gradient.
-            settings["target_accept"] = 0.7
+        size = len(guide.whitening.centre)
+        if guide.trusted and sampling.target_accept is None and size > 1:
+            settings["target_accept"] = _ACCEPTANCE if size <= MANY else _ACCEPTANCE_OF_MANY
         settings = {name: value for name, value in settings.items() if value is not None}
         if watch is not None:
             report = partial(watch.report, self, self._tune)

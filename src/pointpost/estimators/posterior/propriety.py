@@ -1,6 +1,7 @@
 """Whether a posterior with flat or tempered priors is a distribution at all."""
 
 import numpy as np
+from scipy import sparse
 
 from pointpost.estimators.point.estimate import PointEstimate
 from pointpost.estimators.point.maximise import estimate
@@ -56,12 +57,15 @@ def _heavy_tailed(sampled: PointEstimate) -> np.ndarray:
     suspect = flat | (sampled.target.prior != 1) | bool(problem.names("prior"))
 
     scales = np.where(top.errors == 0, 1.0, top.errors)
-    rays = np.concatenate([np.diag(scales), [top.point - space.home], top.axes.T])
-    rays = rays * (suspect & ~space.logarithmic)
-    lengths = np.abs(rays / scales).max(axis=1, initial=0)
-    rays = (rays / lengths[:, None])[lengths > 0]
-    rays = rays[:: 1 + len(rays) // _MOST_RAYS]
-    logs = np.eye(len(scales))[flat & space.logarithmic][:_MOST_RAYS]
+    if not suspect.any():
+        return suspect
+    rays = sparse.vstack([sparse.diags_array(scales), [top.point - space.home], top.root.T])
+    rays = (rays * (suspect & ~space.logarithmic)).tocsr()
+    lengths = abs(rays / scales).max(axis=1).toarray()
+    chosen = np.flatnonzero(lengths > 0)
+    chosen = chosen[:: 1 + len(chosen) // _MOST_RAYS]
+    rays = rays[chosen].toarray() / lengths[chosen, None]
+    logs = 1.0 * (np.flatnonzero(flat & space.logarithmic)[:_MOST_RAYS, None] == range(len(scales)))
     for directions, reaches, least_fall in (
         (rays, (_NEAR, _FAR), 1.001 * np.log(_FAR / _NEAR)),
         (logs, (_NEAR_LOG, _FAR_LOG), 1e-3),

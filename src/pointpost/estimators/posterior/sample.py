@@ -136,7 +136,8 @@ def _sample(
             chosen = [replace(guide, trusted=False) for guide in chosen]
     modes = _distinct_modes(problem, chosen)
     objective = collapsed or density
-    seconds = _USUAL_STEPS * sampling.chains * sampling.draws * density.cost
+    step = getattr(chosen[0].whitening, "seconds", density.cost)
+    seconds = _USUAL_STEPS * sampling.chains * sampling.draws * step
     may_repeat = sampling.target_accept is None and seconds < _REPEATABLE_SECONDS
     watch = DivergenceWatch(sampling.draws) if may_repeat else None
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from pointpost.numerics.objective import Array, Iterate, Objective, Quantities, best_of, look
+from pointpost.numerics.optimise.arrow import climb_arrow
 from pointpost.numerics.optimise.bfgs import bfgs
 from pointpost.numerics.optimise.climb import (
     ALONE,
@@ -73,6 +74,8 @@ def ascend(
     `cornered` says that the start is on one, where Newton's steps would be wasted. No corner is
     worked out for a climb that stops far below the field's rival, unless something blocks it.
     """
+    if space.arrow is not None:
+        return climb_arrow(space, start, field)
     if cornered and (corner := _corner(space, look(space.objective, start))):
         return corner
     frugal = space.cost > ACTIVE.frugal_seconds

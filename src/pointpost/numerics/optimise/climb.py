@@ -9,9 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from pointpost.errors import PointpostError
 from pointpost.numerics.objective import Array, Iterate, Objective, best_of, look
 from pointpost.numerics.optimise.bfgs import bfgs, learning_bfgs, stride
 from pointpost.numerics.optimise.curvature import MANY, Curvature, measure, stiffness_of
@@ -19,6 +22,8 @@ from pointpost.numerics.optimise.strict import STRICT, is_stationary, is_strict_
 
 # An optimum this far below another, in log density, matters to no estimate and no interval.
 FAR_BELOW = 10.0
+# A dense Hessian's memory grows with the square of its side, and its time with the cube.
+MOST_DENSE = 5000
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class ClimbTolerances:
     # Past this many axes, only the weakest and the steepest `probed` of them are probed.
     all_probed: int = 20
     probed: int = 8
+    # Steps of the power method, which gives a condition number's first digit.
+    power_steps: int = 30
 
 
 CLIMB = ClimbTolerances()
@@ -75,13 +82,14 @@ class Optimum:
     """At a regular optimum, `axes @ axes.T` is the inverse of minus the Hessian.
 
     It may rest on active `constraints` and `kinks`, a row for each normal. Its axes then lie along
-    them, and `flats` are steps off them that cost nothing.
+    them, and `flats` are steps off them that cost nothing. `root` holds the axes, and is sparse
+    where the Hessian is.
     """
 
     point: Array
     value: float
     gradient: Array
-    axes: Array
+    root: Any
     termination: Termination
     noise: float = 0.0
     constraints: Array | None = None
@@ -92,10 +100,35 @@ class Optimum:
     def is_regular(self) -> bool:
         return self.termination is Termination.REGULAR
 
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.root)
+
+    @cached_property
+    def axes(self) -> Array:
+        if not self.is_sparse:
+            return self.root
+        refuse_too_dense(len(self.point))
+        return self.root.toarray()
+
     @cached_property
     def errors(self) -> Array:
         """Each coordinate's standard error, at a regular optimum."""
-        return np.linalg.norm(self.axes, axis=1)
+        return row_lengths(self.root)
+
+    def condition(self) -> float:
+        """Of the coordinates' correlation matrix. A sparse one's is estimated from below."""
+        if not self.is_sparse:
+            moving = self.errors > 0
+            spans = np.linalg.svdvals(self.axes[moving] / self.errors[moving, None])
+            return float((spans[0] / spans[-1]) ** 2)
+        unit = (self.root / self.errors[:, None]).tocsc()
+        factor, widest = sparse.linalg.splu(unit), np.sin(np.arange(1.0, len(self.point) + 1))
+        narrowest = widest
+        for _ in range(CLIMB.power_steps):
+            widest = unit @ (widest @ unit) / np.linalg.norm(widest)
+            narrowest = factor.solve(factor.solve(narrowest), "T") / np.linalg.norm(narrowest)
+        return float(np.linalg.norm(widest) * np.linalg.norm(narrowest))
 
     @property
     def square_axes(self) -> Array | None:
@@ -134,6 +167,22 @@ class KnownOptima:
 ALONE = KnownOptima()
 
 
+class TooDense(PointpostError):
+    """A dense Hessian is needed, and would be too large."""
+
+
+def refuse_too_dense(size: int) -> None:
+    if size > MOST_DENSE:
+        raise TooDense(
+            f"This needs the dense Hessian of {size:,} parameters, and the limit for that is "
+            f"{MOST_DENSE:,}. Declare exchangeable effects with latent=[...]: those are not counted."
+        )
+
+
+def row_lengths(matrix: Any) -> Array:
+    return (sparse.linalg if sparse.issparse(matrix) else np.linalg).norm(matrix, axis=1)
+
+
 def own_sizes(point: Array, logarithmic: np.ndarray) -> Array:
     """A first guess at each coordinate's scale. A value too small to square counts as zero."""
     return np.where(logarithmic | (np.abs(point) < 1e-100), 1.0, np.abs(point))
@@ -156,14 +205,14 @@ def climb(
     to convergence between Hessians, for a costly objective. The climb gives up where it is too slow
     ever to come near the field's rival, and returns a known optimum on nearing it.
     """
-    size = len(start)
+    refuse_too_dense(size := len(start))
     iterate = _usable(objective, start)
     if size == 0 or iterate.value == -np.inf:
         termination = Termination.REGULAR if iterate.value > -np.inf else Termination.BLOCKED
         return Optimum(*iterate, np.eye(size), termination)
     if axes is None:
         axes = np.diag(own_sizes(start, logarithmic))
-        iterate = _fit_scales(objective, iterate, logarithmic)
+        iterate = fit_scales(objective, iterate, logarithmic)
         if size > CLIMB.several:
             short = np.eye(size) / (1 + np.abs(iterate.gradient).max()) ** 0.5
             iterate = _shortcut(objective, iterate, short)
@@ -235,7 +284,7 @@ def _usable(objective: Objective, start: Array) -> Iterate:
     return best_of(objective, start + nudges * np.maximum(np.abs(start), 1e-3))
 
 
-def _fit_scales(objective: Objective, iterate: Iterate, logarithmic: np.ndarray) -> Iterate:
+def fit_scales(objective: Objective, iterate: Iterate, logarithmic: np.ndarray) -> Iterate:
     """Raise scales that are far too small for the data. They hide all other curvature."""
     while (steep := logarithmic & (iterate.gradient > CLIMB.steep + abs(iterate.value))).any():
         higher = look(objective, iterate.point + 2.0 * steep)

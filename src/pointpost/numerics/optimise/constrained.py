@@ -4,11 +4,12 @@ The constraint need not be met. Wherever the augmented objective is highest, the
 its highest for the value that the quantity has there, so every solution lies on the profile.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from pointpost.numerics import cost
 from pointpost.numerics.objective import Array, Iterate, Quantities, best_of, finite, look
 from pointpost.numerics.optimise.active_set import ascend
 from pointpost.numerics.optimise.bfgs import learning_bfgs
@@ -78,6 +79,12 @@ class Constraint:
     support: np.ndarray
     scales: Array
 
+    @property
+    def held_space(self) -> SearchSpace:
+        """Its cost counts the differences of the quantity, too."""
+        extra = cost.differences(int(self.support.sum()), len(self.support))
+        return replace(self.space, cost=self.space.cost + extra)
+
     def values(self, points: Array) -> Array:
         return self.sign * self.quantities(points)[:, self.index]
 
@@ -128,7 +135,7 @@ class Constraint:
             force = np.reshape(hold.force(quantity), (-1, 1))
             return values + hold.bonus(quantity), gradients + force * normals
 
-        return self.space.changed(augment)
+        return self.held_space.changed(augment)
 
     def _narrowed(self, axes: Array, point: Array, width: float) -> Array:
         """The same axes, but with the quantity's spread along them set to `width`."""

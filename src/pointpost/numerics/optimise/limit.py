@@ -200,7 +200,7 @@ def _follow(
         guesses, before = np.array([optimum.point, 2 * optimum.point - guesses[0]]), strength
         axes = np.diag(scales) if optimum.square_axes is None else optimum.axes
         value = float(space.objective(optimum.point[None])[0][0])
-        trail[strength] = replace(optimum, value=value, axes=optimum.axes / np.sqrt(strength))
+        trail[strength] = replace(optimum, value=value, root=optimum.axes / np.sqrt(strength))
     return trail
 
 

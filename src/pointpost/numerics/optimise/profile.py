@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import diags_array
 
 from pointpost.numerics.objective import Array, Quantities
 from pointpost.numerics.optimise.bfgs import updated
@@ -178,7 +179,7 @@ class Profile:
     def ranges(self) -> Array:
         """The least and the greatest value that each quantity can take."""
         inner, scales = self.maximum.interior(self.space)
-        return ranges(self.quantities, inner.point, np.diag(scales), self.space.logarithmic)
+        return ranges(self.quantities, inner.point, diags_array(scales), self.space.logarithmic)
 
     @cached_property
     def _support(self) -> np.ndarray:
@@ -260,7 +261,7 @@ class Profile:
         """None where the iteration does not converge."""
         optimum, objective = self.maximum.optimum, self.space.objective
         axes, way_in = self._firm_axes
-        steps = axis_steps(self.space, replace(optimum, axes=axes))
+        steps = axis_steps(self.space, replace(optimum, root=axes))
         count, size = len(indices), axes.shape[1]
         sides = list(zip(indices.tolist(), signs.tolist(), strict=True))
 

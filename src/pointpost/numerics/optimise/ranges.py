@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pointpost.numerics.objective import Array, Quantities, finite
+from pointpost.numerics.optimise.climb import row_lengths
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def ranges(quantities: Quantities, point: Array, axes: Array, logarithmic: np.nd
     moves = RANGE.near * rng.normal(size=(RANGE.probes, axes.shape[1])) @ axes.T
     near = quantities(point + moves)
     signs = rng.choice([-1, 1], shape) * rng.uniform(1, 2, shape)
-    sizes = np.abs(point) + np.linalg.norm(axes, axis=1)
+    sizes = np.abs(point) + row_lengths(axes)
     plain = sizes * signs * RANGE.far_factor ** rng.choice([-1.0, 1.0], shape)
     far = quantities(np.where(logarithmic, point + RANGE.far_logarithm * signs, plain))
     spread = np.median(np.abs(finite(near - quantities(point[None]))), axis=0)

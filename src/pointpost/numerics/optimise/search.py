@@ -104,7 +104,8 @@ class _Search:
         self._spikes: dict[Optimum, Divergence] = {}
 
     def _counted(self, points: Array) -> tuple[Array, Array]:
-        each = self._plain.cost + cost.HESSIAN_ENTRY * points.shape[1] ** 2
+        size, arrow = points.shape[1], self._plain.arrow
+        each = self._plain.cost + (cost.ARROW_ROW if arrow else cost.HESSIAN_ENTRY * size) * size
         self._spent += cost.PYTHON_CALL + each * len(points)
         return self._plain.objective(points)
 
@@ -194,10 +195,11 @@ class _Search:
     def _other_routes(self) -> None:
         """Newton's first steps can leap to a mirror image of the maximum beside the start."""
         space, anchor = self._space, self._anchor
-        iterate = look(space.objective, anchor)
-        axes = np.diag(own_sizes(anchor, space.logarithmic))
-        axes *= 0.3 / np.sqrt(1 + np.linalg.norm(iterate.gradient @ axes))
-        self.climb(bfgs(space.objective, iterate, axes, 30, SEARCH.distinct).point)
+        if space.arrow is None:
+            iterate = look(space.objective, anchor)
+            axes = np.diag(own_sizes(anchor, space.logarithmic))
+            axes *= 0.3 / np.sqrt(1 + np.linalg.norm(iterate.gradient @ axes))
+            self.climb(bfgs(space.objective, iterate, axes, 30, SEARCH.distinct).point)
         point = self._best.point
         mirrored = np.where(~space.logarithmic & (point * anchor < 0), -point, point)
         value = look(space.objective, mirrored).value
@@ -206,6 +208,8 @@ class _Search:
 
     def _leads_to(self, best: Optimum, start: Array) -> bool:
         """A cheap climb on the known curvature, which needs no verifying if it comes back."""
+        if self._space.arrow is not None:
+            return False
         iterate = look(self._space.objective, start)
         for _ in range(20):
             # Far down an exponential, the known curvature is no guide.
@@ -284,7 +288,7 @@ class _Search:
             crests[np.abs(line - best.point).sum(axis=1).argmin()] = False
             peaks += [(values[i], line[i]) for i in np.flatnonzero(crests[1:-1]) + 1]
         for _, point in sorted(peaks, key=lambda peak: -peak[0])[: SEARCH.peaks]:
-            self.climb(point, best.square_axes if best.is_regular else None)
+            self.climb(point, best.square_axes if best.is_regular and not best.is_sparse else None)
 
     def _arrivals(self, best: Optimum) -> int:
         return sum(_tied(found, best, SEARCH.distinct) for found in self._optima)

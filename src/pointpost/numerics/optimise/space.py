@@ -2,11 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from pointpost.numerics.cost import PYTHON_CALL
 from pointpost.numerics.objective import Array, Objective, Quantities
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """Blocks of coordinates that interact only through those of the `border`.
+
+    Each row of `members` is a block, padded with -1.
+    """
+
+    members: np.ndarray
+    border: np.ndarray
+
+    @cached_property
+    def colours(self) -> Array:
+        """(coordinates, colours): one colour for each place in a block, and each of the border."""
+        used, width = self.members >= 0, self.members.shape[1]
+        colours = np.zeros((used.sum() + len(self.border), width + len(self.border)))
+        colours[self.members[used], np.nonzero(used)[1]] = 1
+        colours[self.border, width + np.arange(len(self.border))] = 1
+        return colours
 
 
 @dataclass(frozen=True)
@@ -18,6 +39,7 @@ class SearchSpace:
     work done is the same on every machine. `unchanged` is the objective before any penalty.
     `bounded` says that the objective is known to have an upper bound, as a probability has.
     `covariances` marks the entries of Cholesky factors, which are scales though not logarithms.
+    `arrow` is the Hessian's pattern, where climbs are to use it.
     """
 
     objective: Objective
@@ -28,6 +50,7 @@ class SearchSpace:
     unchanged: Objective | None = None
     bounded: bool = False
     covariances: np.ndarray | bool = False
+    arrow: Arrow | None = None
 
     @property
     def is_costly(self) -> bool:
@@ -44,6 +67,7 @@ class SearchSpace:
             self,
             objective=lambda points: change(points, *self.objective(points)),
             unchanged=self.unchanged or self.objective,
+            arrow=None,
         )
 
 

@@ -72,7 +72,7 @@ class Trace:
     ) -> None:
         self._constraint, self._first, self._peak = constraint, first, peak
         self._edge, self._footholds = edge, footholds
-        self._thorough = not constraint.space.is_costly
+        self._thorough = not constraint.held_space.is_costly
         self.knots: list[Knot] = []
         # A value that the profile stays above to the end of the quantity's range, and that end.
         self._end = -np.inf, np.nan

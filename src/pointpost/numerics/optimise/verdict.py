@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointpost.numerics.integrate.sparsity import colour
 from pointpost.numerics.objective import Array, Quantities
 from pointpost.numerics.optimise.climb import CLIMB, Optimum
 from pointpost.numerics.optimise.constrained import Constraint, Hold, support_of
@@ -46,6 +47,9 @@ class VerdictTolerances:
     least_searches: int = 4
     # The most numbers in one batch of Jacobians.
     batch: int = 10**7
+    # Each trial of signs has an even chance to show that a quantity spans two blocks.
+    sign_trials: int = 24
+    same_error: float = 1e-6
 
 
 VERDICT = VerdictTolerances()
@@ -118,18 +122,40 @@ def axis_steps(space: SearchSpace, optimum: Optimum) -> Array:
     spread = optimum.errors
     spread = np.where(space.logarithmic, np.minimum(spread, 1), spread)
     spread = np.maximum(spread, VERDICT.least_spread * np.abs(optimum.point)) + 1e-300
-    return VERDICT.step / np.max(np.abs(optimum.axes) / spread[:, None], axis=0, initial=1e-300)
+    shares = abs(optimum.root) / spread[:, None]
+    if optimum.is_sparse:
+        return VERDICT.step / shares.max(axis=0).toarray()
+    return VERDICT.step / np.max(shares, axis=0, initial=1e-300)
 
 
 def standard_errors(space: SearchSpace, optimum: Optimum, quantities: Quantities) -> Array:
     """The delta method, which is exact for observed information since the gradient is zero."""
-    steps = axis_steps(space, optimum)
-    variance = np.zeros(quantities(optimum.point[None]).shape[1])
-    batches = 1 + len(steps) * len(variance) // VERDICT.batch
+    point, steps = optimum.point[None], axis_steps(space, optimum)
+    variance = np.zeros(quantities(point).shape[1])
+    if optimum.is_sparse and (found := _local_errors(optimum, steps, quantities)) is not None:
+        return found
+    moves = (optimum.root * steps).T
+    batches = 1 + len(steps) * max(len(variance), len(steps)) // VERDICT.batch
     for part in np.array_split(np.arange(len(steps)), batches):
-        slopes = jacobian(quantities, optimum.point[None], (optimum.axes * steps).T[part])[0]
-        variance += np.sum((slopes / steps[part, None]) ** 2, axis=0)
+        along = moves.tocsr()[part].toarray() if optimum.is_sparse else moves[part]
+        variance += np.sum((jacobian(quantities, point, along)[0] / steps[part, None]) ** 2, axis=0)
     return np.sqrt(variance)
+
+
+def _local_errors(optimum: Optimum, steps: Array, quantities: Quantities) -> Array | None:
+    """Along many axes at once that share no coordinate. None if a quantity feels two of them.
+
+    It then changes with their signs.
+    """
+    colours = colour(optimum.root.tocsr())
+    together = colours[:, None] == np.arange(colours.max() + 1)
+    lengths = np.where(together, steps[:, None], np.inf).min(axis=0)
+    trials = []
+    for signs in np.random.default_rng(0).choice([-1, 1], (VERDICT.sign_trials, len(steps), 1)):
+        moves = (optimum.root @ (together * signs * lengths)).T
+        slopes = jacobian(quantities, optimum.point[None], moves)[0] / lengths[:, None]
+        trials.append(np.linalg.norm(slopes, axis=0))
+    return trials[0] if np.allclose(trials, trials[0], VERDICT.same_error, 0, True) else None
 
 
 def drifting(path: Approach) -> Array:

@@ -2,23 +2,38 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pointpost.numerics.objective import Array
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """x = centre + scales * z + axes @ z[:k], for k columns of `axes`. There may be none."""
+    """x = centre + scales * z + axes @ z[:k], for k columns of `axes`. There may be none.
+
+    With an `order`, `z[order]` stands for z in the second term.
+    """
 
     centre: Array
     scales: Array
     axes: Array
+    order: np.ndarray | None = None
+
+    @property
+    def sources(self) -> np.ndarray:
+        return np.arange(len(self.centre)) if self.order is None else self.order
 
     def restore(self, whitened: Array) -> Array:
         dense = whitened[..., : self.axes.shape[1]] @ self.axes.T
-        return self.centre + self.scales * whitened + dense
+        return (
+            self.centre
+            + self.scales * (whitened if self.order is None else whitened[..., self.order])
+            + dense
+        )
 
     def pull_back(self, gradient: Array) -> Array:
         """A gradient in x as a gradient in z."""
-        result = self.scales * gradient
+        result = np.empty(gradient.shape)
+        result[..., self.sources] = self.scales * gradient
         result[..., : self.axes.shape[1]] += gradient @ self.axes
         return result
