@@ -72,6 +72,11 @@ class MarginalDensity:
         finer = self.continuous.refined() if self.continuous else None
         return MarginalDensity(self.indicators, finer) if finer else None
 
+    def rough(self) -> MarginalDensity | None:
+        """The same density by Laplace's method, if it is a quadrature."""
+        rough = self.continuous.rough() if self.continuous else None
+        return MarginalDensity(self.indicators, rough) if rough else None
+
     def latent_scales(self, point: Array) -> Array:
         """The conditional standard deviations of the continuous latents."""
         return self.continuous.latent_scales(point) if self.continuous else np.empty(0)

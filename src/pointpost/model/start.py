@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,16 +37,15 @@ def initial_values(
 
 def prior_sampler(model: pm.Model, names: list[str]) -> Callable[[np.random.Generator], Values]:
     """Unconstrained prior draws. A variable that cannot be drawn keeps its start."""
-    strategies = dict(model.rvs_to_initial_values)
-    kept = _initialiser(model, strategies)
-    strategies |= {model[name]: "prior" for name in names if not _undrawable(model[name])}
-    drawn = _initialiser(model, strategies)
+    strategies = {model[name]: "prior" for name in names if not _undrawable(model[name])}
+    drawn = _initialiser(model, model.rvs_to_initial_values | strategies)
+    kept = cache(lambda: _initialiser(model, dict(model.rvs_to_initial_values)))
 
     def draw(rng: np.random.Generator) -> Values:
         try:
             return drawn(rng)[0]
         except NotImplementedError, ValueError:
-            return kept(rng)[0]
+            return kept()(rng)[0]
 
     return draw
 

@@ -99,11 +99,17 @@ def _for_sampler(table: Any, memory: Any, z: Any, result: Any, size: int) -> flo
 @callee
 def _evaluate(table: Any, memory: Any, point: Any, gradient: Any, index: int) -> float:
     job, size, outer = table[s.JOB], table[s.LATENTS], table[s.PARAMETERS]
-    fill(past(memory, table[s.COEFFICIENT_ADJOINTS_AT]), table[s.ADJOINTS_SIZE], 0.0)
-    value = _parametric(table, memory, point, gradient)
+    # Terms are mostly wanted at many values of the latents, for one of the parameters.
+    is_new = job != s.TERMS or index == table[shell.FIRST]
+    for j in range(0 if is_new else outer):
+        is_new |= point[j] != past(point, -outer - size)[j]
+    if is_new:
+        fill(past(memory, table[s.COEFFICIENT_ADJOINTS_AT]), table[s.ADJOINTS_SIZE], 0.0)
+        _parametric(table, memory, point, gradient)
+        link(table, memory)
+    value = memory[table[s.FORTRAN_AT]]
     if not abs(value) < math.inf:
         return value
-    link(table, memory)
 
     mode, slope = past(memory, table[s.MODE_AT]), past(memory, table[s.SLOPE_AT])
     if job == s.TERMS:
@@ -131,8 +137,11 @@ def _evaluate(table: Any, memory: Any, point: Any, gradient: Any, index: int) ->
 
 
 @callee
-def _parametric(table: Any, memory: Any, point: Any, gradient: Any) -> float:
-    """The parametric tensors, and the gradient of the priors plus those times their adjoints."""
+def _parametric(table: Any, memory: Any, point: Any, gradient: Any) -> None:
+    """The parametric tensors, and the gradient of the priors plus those times their adjoints.
+
+    The priors' value goes to FORTRAN_AT.
+    """
     own = past(memory, table[s.OUTER_TABLE_AT])
     words, given = wholes_at(address_of(own)), wholes_at(table[s.OUTER_TABLE])
     for index in range(table[s.OUTER_TABLE_SIZE]):
@@ -143,7 +152,6 @@ def _parametric(table: Any, memory: Any, point: Any, gradient: Any) -> float:
     )
     value = past(memory, table[s.FORTRAN_AT])
     call(table[s.OUTER], (table[s.PARAMETERS], point, gradient, value, words))
-    return value[0]
 
 
 @callee

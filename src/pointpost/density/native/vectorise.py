@@ -155,9 +155,8 @@ def simd_rewriter(orders: dict[Variable, Order], usual: int) -> Any:
             and prod(length or usual for length in node.outputs[0].type.shape) >= _LONG
         ]
         # One library call left in a fused loop keeps the whole loop scalar.
-        fused = all(
-            isinstance(node.op.scalar_op, (*_TWINS, *_LOOPS, *_INSTRUCTIONS)) for node in loops
-        )
+        known = (*_TWINS, *_LOOPS, *_INSTRUCTIONS)
+        fused = all(isinstance(node.op.scalar_op, known) for node in loops)
         for node in filter(_takes_doubles, loops):
             kind, (result,) = type(node.op.scalar_op), node.outputs
             if kind in _FUNCTIONS and fused and (result.type.shape[-1] or _WIDE) >= _WIDE:

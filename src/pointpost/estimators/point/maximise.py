@@ -92,6 +92,38 @@ def _space(surface: Surface) -> SearchSpace:
 
 
 def _best_mode(surface: Surface, near: PointEstimate | None, search: bool) -> Mode:
+    """Laplace's method will do to search on, where quadrature bears out its strict maximum."""
+    rough = surface.integral.rough() if surface.integral and search else None
+    if rough is not None and (near is None or near.is_interior):
+        found = _searched(surface.changed(integral=rough), near, search)
+        if (exact := _borne_out(surface, found)) is not None:
+            return exact
+    return _searched(surface, near, search)
+
+
+def _borne_out(surface: Surface, rough: Mode) -> Mode | None:
+    """None unless every maximum stays strict and in its place, and the best stays the best."""
+    before = rough.maximum
+    if not before.optimum.is_regular or before.approach or before.spike or before.twins:
+        return None
+    after = _moved_to(surface, rough).maximum
+    rivals = [ascend(surface.space, rival.point, rival.square_axes) for rival in before.rivals]
+    moves = np.abs(after.optimum.point - before.optimum.point)
+    stays = after.status is Status.OK and not after.approach and all(moves < before.optimum.errors)
+    if stays and all(rival.is_regular and rival.value < after.optimum.value for rival in rivals):
+        return Mode(surface, replace(after, rivals=rivals))
+    return None
+
+
+def _moved_to(surface: Surface, mode: Mode) -> Mode:
+    """The same maximum, under another rule of quadrature."""
+    maximum, space = mode.maximum, surface.space
+    again = conclude(space, ascend(space, maximum.optimum.point, maximum.optimum.square_axes))
+    kept = ("rivals", "spike", "starts", "arrivals", "concave")
+    return Mode(surface, replace(again, **{name: getattr(maximum, name) for name in kept}))
+
+
+def _searched(surface: Surface, near: PointEstimate | None, search: bool) -> Mode:
     space = _space(surface)
     starts, axes, arrow = [space.home], None, arrow_of(surface)
     if near is not None and near.found:
@@ -181,8 +213,5 @@ def _refine(mode: Mode) -> tuple[Mode, Array | None]:
         small = (np.abs(shift) <= _INTEGRATION_ERROR * optimum.errors).all()
         if small or (finer := integral.refined()) is None:
             return mode, shift
-        surface = surface.changed(integral=finer)
-        again = conclude(surface.space, ascend(surface.space, optimum.point, optimum.square_axes))
-        kept = ("rivals", "spike", "starts", "arrivals", "concave")
-        mode = Mode(surface, replace(again, **{name: getattr(maximum, name) for name in kept}))
+        mode = _moved_to(surface.changed(integral=finer), mode)
     return mode, None

@@ -33,10 +33,8 @@ def with_sparsity(space: SearchSpace, arrow: Arrow | None, start: Array) -> Sear
 
 @np.errstate(all="ignore")
 def _probed(problem: Problem, start: Array) -> Arrow | None:
-    density, base = (
-        Target(problem, prior=1.0, jacobian=1.0).density,
-        problem.variables.nudged(start),
-    )
+    density = Target(problem, prior=1.0, jacobian=1.0).density
+    base = problem.variables.nudged(start)
     moved = base + np.random.default_rng(0).uniform(0.01, 0.02, len(base)) * (np.abs(base) + 1e-3)
     links, wide = probe(lambda points: density(points)[1], base[None], moved[None], WIDEST)
     border, rest = np.flatnonzero(wide), np.flatnonzero(~wide)

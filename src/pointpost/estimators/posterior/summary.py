@@ -18,16 +18,26 @@ _BATCH = 32
 
 def describe(draws: Array, ci_prob: float, ci_kind: str) -> dict[str, Array]:
     """mean, sd, median, ci_lower and ci_upper of draws laid out as (chain, draw, entry)."""
-    pooled = np.ascontiguousarray(draws.reshape(-1, draws.shape[-1]).T)
-    with np.errstate(all="ignore"):
-        lower, upper = getattr(array_stats, ci_kind)(pooled, ci_prob, axis=-1).T
-        return {
-            "mean": pooled.mean(axis=1),
-            "sd": pooled.std(axis=1, ddof=1),
-            "median": np.median(pooled, axis=1),
-            "ci_lower": lower,
-            "ci_upper": upper,
-        }
+    names = "mean", "sd", "median", "ci_lower", "ci_upper"
+    result, flat = np.empty((len(names), draws.shape[-1])), draws.reshape(-1, draws.shape[-1])
+
+    @np.errstate(all="ignore")
+    def work(first: int, end: int) -> None:
+        for start in range(_BATCH * first, _BATCH * end, _BATCH):
+            pooled = flat[:, start : start + _BATCH].T.copy()
+            moments = pooled.mean(axis=1), pooled.std(axis=1, ddof=1)
+            pooled.sort()
+            limits = getattr(array_stats, ci_kind)(pooled, ci_prob, axis=-1).T
+            result[:, start : start + _BATCH] = *moments, _median(pooled), *limits
+
+    threads.share(work, -(-draws.shape[-1] // _BATCH), 1e-8 * _BATCH * len(flat))
+    return dict(zip(names, result, strict=True))
+
+
+def _median(ordered: Array) -> Array:
+    """Of sorted rows. NumPy sorts with vector instructions, and partitions without."""
+    middle = ordered[:, (ordered.shape[1] - 1) // 2] + ordered[:, ordered.shape[1] // 2]
+    return np.where(np.isnan(ordered[:, -1]), np.nan, middle / 2)
 
 
 def diagnose(draws: Array) -> dict[str, Array]:
@@ -56,14 +66,18 @@ def _bulk_mixing(entries: Array) -> Array:
 def _tail_ess(entries: Array) -> Array:
     """At the quantiles that `az.summary` uses, which follow ArviZ's own setting."""
     prob, halves = rcParams["stats.ci_prob"], _split(entries)
-    limits = np.quantile(entries, [1 - prob, prob], axis=(1, 2), keepdims=True)
+    limits = np.quantile(_ordered(entries), [1 - prob, prob], axis=1)[..., None, None]
     return np.minimum(*(mixing.effective_size(1.0 * (halves <= limit)) for limit in limits))
 
 
 def _folded_r_hat(entries: Array) -> Array:
     halves = _split(entries)
-    folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
+    folded = np.abs(halves - _median(_ordered(halves))[:, None, None])
     return mixing.r_hat(_scores(folded))
+
+
+def _ordered(entries: Array) -> Array:
+    return np.sort(entries.reshape(len(entries), -1))
 
 
 def _split(entries: Array) -> Array:

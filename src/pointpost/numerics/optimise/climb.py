@@ -175,7 +175,7 @@ def refuse_too_dense(size: int) -> None:
     if size > MOST_DENSE:
         raise TooDense(
             f"This needs the dense Hessian of {size:,} parameters, and the limit for that is "
-            f"{MOST_DENSE:,}. Declare exchangeable effects with latent=[...]: those are not counted."
+            f"{MOST_DENSE:,}. Effects that are declared in latent=[...] are not counted."
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pointpost.numerics import cost
 from pointpost.numerics.objective import Array, best_of, look
 from pointpost.numerics.optimise.active_set import ascend
-from pointpost.numerics.optimise.bfgs import bfgs
+from pointpost.numerics.optimise.bfgs import bfgs, learning_bfgs
 from pointpost.numerics.optimise.climb import (
     CLIMB,
     FAR_BELOW,
@@ -218,9 +218,12 @@ class _Search:
         if iterate.value == -np.inf:
             return True
         axes = best.axes if best.square_axes is not None else np.diag(self._starts.widths(best))
+        space, errors = self._space, np.linalg.norm(axes, axis=1)
         for least_gain in (100 * SEARCH.distinct, SEARCH.distinct / 10):
-            iterate = bfgs(self._space.objective, iterate, axes, 100, least_gain)
-            away = np.abs(iterate.point - best.point) / np.linalg.norm(axes, axis=1)
+            iterate, _ = learning_bfgs(
+                space.objective, iterate, axes, 100, least_gain, space.logarithmic
+            )
+            away = np.abs(iterate.point - best.point) / errors
             if away.max() < SEARCH.returned and iterate.value < best.value + SEARCH.tie:
                 self._tried, self._returned = self._tried + 1, self._returned + 1
                 return True

@@ -24,12 +24,11 @@ class Whitening:
         return np.arange(len(self.centre)) if self.order is None else self.order
 
     def restore(self, whitened: Array) -> Array:
-        dense = whitened[..., : self.axes.shape[1]] @ self.axes.T
-        return (
-            self.centre
-            + self.scales * (whitened if self.order is None else whitened[..., self.order])
-            + dense
-        )
+        points = np.take(whitened, self.sources, axis=-1).astype(float, copy=False)
+        points *= self.scales
+        points += np.dot(whitened[..., : self.axes.shape[1]], self.axes.T)
+        points += self.centre
+        return points
 
     def pull_back(self, gradient: Array) -> Array:
         """A gradient in x as a gradient in z."""
