@@ -22,8 +22,8 @@ type Code = PredictorForm | Kernel | None
 
 
 class Backend:
-    """In order: the form of the latents' predictors, a kernel for any number of rows, one for the
-    data's own length, and the reference. `fallback` says why the last was needed, if it was.
+    """In order: the form of the latents' predictors, a kernel for arrays of any length, one for
+    their own lengths, and the reference. `fallback` says why the last was needed, if it was.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -49,9 +49,9 @@ class Backend:
             usable = isinstance(form, PredictorForm) and (own_data or form.fits_other_data)
             if usable and form not in self._wrong:
                 return form
-        kernel = self._built("kernel", lambda: self._kernel(any_rows=True))
-        if kernel in self._wrong and kernel.rows:
-            kernel = self._built("kernel for these rows", lambda: self._kernel(any_rows=False))
+        kernel = self._built("kernel", lambda: self._kernel(any_lengths=True))
+        if kernel in self._wrong or isinstance(kernel, str):
+            kernel = self._built("static kernel", lambda: self._kernel(any_lengths=False))
         if isinstance(kernel, Kernel) and kernel not in self._wrong:
             return kernel
         disagreed = "its compiled code disagreed with PyMC's graph"
@@ -98,9 +98,9 @@ class Backend:
 
         return self._problem.graph.once(name, attempt)
 
-    def _kernel(self, any_rows: bool) -> Kernel:
+    def _kernel(self, any_lengths: bool) -> Kernel:
         problem, graph = self._problem, self._problem.graph
         values = problem.variables.at(problem.general_point)
         point = dict(zip(graph.free.values(), values, strict=True))
         observed = {graph.observed[name]: data for name, data in problem.observed.items()}
-        return Kernel(graph.parts(), point, observed, [*problem.term_shapes.values()], any_rows)
+        return Kernel(graph.parts(), point, observed, [*problem.term_shapes.values()], any_lengths)

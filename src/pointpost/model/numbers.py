@@ -57,15 +57,16 @@ def _has_signature(node: Apply) -> bool:
 
 
 def _shared(node: Apply, parameter: Variable) -> Variable:
-    """A whole number stays one where it may be a length or a count."""
+    """A whole number stays a constant where it may be a length, as a time series' steps are."""
     if not isinstance(parameter.type, TensorType) or parameter.dtype == "bool":
         return parameter
-    is_real = node.op.ndim_supp == 0 and node.default_output().dtype.startswith("float")
-    if not (is_real or parameter.dtype.startswith("float")):
+    is_discrete = not node.default_output().dtype.startswith("float")
+    if not (is_discrete or node.op.ndim_supp == 0 or parameter.dtype.startswith("float")):
         return parameter
     value = np.asarray(interpret([], [parameter])()[0], float)
     if not np.isfinite(value).all():
         return parameter
     number = pytensor.shared(value, shape=parameter.type.shape)
     # A distribution that is built of others has fixed the types of its inputs.
-    return number if isinstance(node.op, RandomVariable) else number.astype(parameter.dtype)
+    keeps_type = is_discrete or not isinstance(node.op, RandomVariable)
+    return number.astype(parameter.dtype) if keeps_type else number

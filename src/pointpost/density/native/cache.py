@@ -35,6 +35,7 @@ def native_function(
     recipe: str | None,
     names: dict[str, Any],
     callees: Callable[[], tuple[dict[str, Any], bool]] = lambda: ({}, True),
+    unrolls: bool = False,
 ) -> Any:
     """The function `kernel` in `source`, whose globals are `names` and `callees`.
 
@@ -49,7 +50,7 @@ def native_function(
         function = compile_numba_function_src(
             source, "kernel", {"__name__": __name__} | known, cache_key=key
         )
-        return self_contained.cfunc(function, signature, cache=key is not None)
+        return self_contained.cfunc(function, signature, key is not None, unrolls)
 
     if key is None or not pytensor.config.numba__cache:
         return compiled(names | callees()[0], None)

@@ -44,13 +44,15 @@ class _Arguments:
     """Arrays for the kernel, and the table that points to them."""
 
     def __init__(
-        self, prior: float, jacobian: float, weights: Array, data: list[np.ndarray], rows: int
+        self, kernel: Kernel, factors: Array, weights: Array, data: list[np.ndarray], rows: int
     ) -> None:
+        """`factors` are the weights of the prior and of the Jacobian."""
         self.weights, self.data = weights, data
-        self._arrays = [np.array(float(prior)), np.array(float(jacobian)), weights, *data]
+        self._arrays = [factors[:1], factors[1:], weights, *data]
+        self._layout = slots.layout(kernel.shapes, [size.at(rows) for size in kernel.sizes], data)
         self.table = np.zeros(slots.ARGUMENTS + 2 * len(self._arrays), np.int64)
         self.table[slots.ARGUMENTS :: 2] = [address(array) for array in self._arrays]
-        self.table[slots.ROWS] = rows
+        self.table[[slots.LAYOUT, slots.TERM_COUNT]] = address(self._layout), len(weights)
 
 
 class NativeDensity(ABC):
@@ -101,11 +103,12 @@ class KernelDensity(NativeDensity):
             for index, value in zip(kernel.data.swappable, fresh, strict=True):
                 value = checked(value, data[index].shape, data[index].dtype)
                 data[index] = np.asarray(value, order=kernel.data.orders[index])
-        self._whole = self._used = _Arguments(prior, jacobian, self.weights, data, kernel.rows)
+        factors = np.array([prior, jacobian], float)
+        self._whole = self._used = _Arguments(kernel, factors, self.weights, data, kernel.rows)
         if kernel.rows and not self.weights.all():
             rows, terms = _used_rows(kernel, self.weights)
             data = of_rows(kernel.data, data, rows)
-            self._used = _Arguments(prior, jacobian, self.weights[terms], data, len(rows))
+            self._used = _Arguments(kernel, factors, self.weights[terms], data, len(rows))
         counts = len(self._used.weights), sum(value.size for value in self._used.data)
         self.cost = cost.native_evaluation(*counts, kernel.factored_entries)
 

@@ -25,18 +25,23 @@ _LONGEST_SHAPE = 8
 
 @dataclass(frozen=True)
 class Hoisted:
-    """`outputs` of the free variables and `inputs`, whose `values` come from the data.
+    """`outputs` of the `free` variables and `inputs`, whose `values` come from the data.
 
     `orders` says how each lies in memory. `refresh` maps new observed values to new values for
     the inputs at the indices `swappable`.
     """
 
-    outputs: list[Variable]
+    free: list[Variable]
     inputs: list[Variable]
+    outputs: list[Variable]
     values: list[np.ndarray]
     orders: list[Order]
     swappable: list[int]
     refresh: Callable[..., list[Any]]
+
+    @property
+    def graph(self) -> tuple[list[Variable], ...]:
+        return self.free, self.inputs, self.outputs
 
 
 def hoist(
@@ -64,12 +69,13 @@ def hoist(
     # A length that is known to be 1 broadcasts, which changes types further down.
     swaps = {old: old.type.filter_variable(new) for old, new in swaps.items() if new is not old}
     orders = [_best_order(value.shape) for value in values]
-    return Hoisted(clone_replace(list(outputs), swaps), inputs, values, orders, swappable, refresh)
+    outputs = clone_replace(list(outputs), swaps)
+    return Hoisted(list(free), inputs, outputs, values, orders, swappable, refresh)
 
 
 def _best_order(shape: tuple[int, ...]) -> Order:
     """A tall design matrix multiplies a vector up to three times faster by columns."""
-    return "F" if len(shape) == 2 and shape[0] > 4 * shape[1] > 4 else "C"
+    return "F" if len(shape) == 2 and shape[0] > shape[1] > 1 else "C"
 
 
 def _is_data(value: np.ndarray) -> bool:

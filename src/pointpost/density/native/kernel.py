@@ -17,6 +17,7 @@ from pointpost.density.native.cache import native_function
 from pointpost.density.native.differentiate import numba_density
 from pointpost.density.native.guards import refuse_python
 from pointpost.density.native.hoist import Hoisted, hoist
+from pointpost.density.native.lengths import free_of_lengths, has_short_axes
 from pointpost.density.native.row_count import free_of_rows
 from pointpost.density.native.vectorise import usual_length
 from pointpost.model.fingerprint import fingerprint
@@ -58,7 +59,7 @@ def address(array: np.ndarray) -> int:
 class Kernel:
     """The compiled density. Its arguments are the two scalar weights, term weights, then data.
 
-    `sizes` counts each variable's terms. `rows` is 0 if the code fits only the data's own length.
+    `sizes` counts each variable's terms. `rows` is 0 if the code cannot read only some of the rows.
     """
 
     def __init__(
@@ -67,28 +68,32 @@ class Kernel:
         general_point: dict[Variable, np.ndarray],
         observed: dict[Variable, np.ndarray],
         term_shapes: Sequence[tuple[int, ...]],
-        any_rows: bool,
+        any_lengths: bool,
     ) -> None:
         """`parts` are as `DensityGraph` has them, and `general_point` has every free variable."""
         free = list(general_point)
         refuse_python(parts)
         whole = hoist(parts, free, observed)
-        data, sizes, self.rows = free_of_rows(whole, general_point, term_shapes, any_rows)
+        data, sizes, self.rows = free_of_rows(whole, general_point, term_shapes, any_lengths)
         self.data, self.sizes = data, sizes
-        self.dimension = sum(prod(variable.type.shape) for variable in free)
+        self.shapes = [variable.type.shape for variable in free]
+        self.dimension = sum(map(prod, self.shapes))
         self.factored_entries = _factored_entries(whole, general_point)
 
-        usual = usual_length(self.rows)
-        graph_key = fingerprint([*free, *data.inputs], data.outputs)
-        recipe = graph_key and f"{graph_key}{sizes}{data.orders}{usual}"
-        source, names = shell.around(free, data, sizes)
+        shapes = [*self.shapes, *(value.shape for value in data.values)]
+        usual = [usual_length(max(shape, default=1)) for shape in shapes]
+        usual[len(free) : len(free)] = [1, 1, *(usual_length(s.at(self.rows)) for s in sizes)]
+        data = free_of_lengths(data) if any_lengths else data
+        graph_key = fingerprint([*data.free, *data.inputs], data.outputs)
+        recipe = graph_key and f"{graph_key}{data.orders}{usual}"
+        source, names = shell.around(data)
 
         def callees() -> tuple[dict[str, Any], bool]:
-            density, cacheable = numba_density(free, data, sizes, usual)
+            density, cacheable = numba_density(data, usual)
             return {"density": density}, cacheable
 
         self.function = NativeFunction(
-            native_function(source, shell.SIGNATURE, recipe, names, callees)
+            native_function(source, shell.SIGNATURE, recipe, names, callees, has_short_axes(data))
         )
 
 

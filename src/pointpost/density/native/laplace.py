@@ -114,7 +114,7 @@ def _evaluate(table: Any, memory: Any, point: Any, gradient: Any, index: int) ->
     mode, slope = past(memory, table[s.MODE_AT]), past(memory, table[s.SLOPE_AT])
     if job == s.TERMS:
         run_cells(table, memory, s.VALUES, past(point, outer), s.PREDICTED_AT)
-        terms = past(doubles_at(table[shell.TERMS]), table[s.TERM_COUNT] * index)
+        terms = past(doubles_at(table[shell.TERMS]), table[shell.TERM_COUNT] * index)
         _add_values(table, memory, s.CELL_TERMS, terms)
         return value
     if job == s.JOINT:

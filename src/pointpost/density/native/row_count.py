@@ -1,26 +1,21 @@
 """Free a density from its number of rows.
 
-One compilation then serves data of any length, and a fit to some rows reads only those. It is
-possible where each row's terms depend on that row alone, which is tested on the data themselves.
+A fit to some rows then reads only those. It is possible where each row's terms depend on that row
+alone, which is tested on the data themselves.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.compile.builders import SymbolicOp
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import toposort
-from pytensor.scan.op import Scan
-from pytensor.tensor import TensorConstant
-from pytensor.tensor.basic import Alloc
-from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from pointpost.density.native.hoist import Hoisted
+from pointpost.density.native.lengths import Shape, has_loops, rebuilt
 from pointpost.model.evaluate import dependents, interpret
 
 # Each half must have two rows, since one would broadcast.
@@ -50,7 +45,7 @@ def free_of_rows(
     """
     fixed = data, [Extent(prod(shape)) for shape in shapes], 0
     rows = (*max(shapes, key=prod), 0)[0]
-    loops = any(isinstance(node.op, Scan) for node in toposort(data.outputs))
+    loops = has_loops(list(toposort(data.outputs)))
     if not wanted:
         return fixed
     if rows < _FEWEST_ROWS or loops or not any(rows in value.shape for value in data.values):
@@ -105,42 +100,21 @@ def _splits(
 
 
 def _rebuilt(data: Hoisted, rows: int) -> Hoisted:
-    inputs = [v.type.clone(shape=_with_rows(v.type.shape, rows, None))() for v in data.inputs]
-    first = next(v for v in inputs if None in v.type.shape)
-    length = first.shape[first.type.shape.index(None)]
     counters = {
         variable
         for index, (variable, value) in enumerate(zip(data.inputs, data.values, strict=True))
         if index not in data.swappable and np.array_equal(value.ravel(), np.arange(rows))
     }
-    new = dict(zip(data.inputs, inputs, strict=True))
 
-    def operand(node: Apply, position: int, old: Variable) -> Variable:
-        if position and old in counters and isinstance(node.op, AdvancedSubtensor):
-            return pt.arange(length).dimshuffle([0 if n > 1 else "x" for n in old.type.shape])
-        if not isinstance(old, TensorConstant):
-            return new.get(old, old)
-        if position and isinstance(node.op, Alloc | Reshape | SpecifyShape):
-            lengths = _with_rows(old.data.ravel().tolist(), rows, length)
-            return pt.as_tensor(lengths if old.ndim else lengths[0], dtype="int64")
-        if rows in old.type.shape and old.unique_value is not None:
-            return pt.alloc(old.unique_value, *_with_rows(old.type.shape, rows, length))
-        return old
+    def opened(shape: Shape, symbols: dict[int, Any]) -> Shape:
+        """The first axis that is as long as the rows."""
+        axis = shape.index(rows) if rows in shape else None
+        return [symbols.get(rows) if index == axis else own for index, own in enumerate(shape)]
 
-    for node in toposort(data.outputs):
-        operands = [operand(node, position, old) for position, old in enumerate(node.inputs)]
-        if operands != node.inputs:
-            # Calling an Op such as LogSumExp builds its inner graph anew, for these types.
-            outputs = (
-                node.op(*operands, return_list=True)
-                if isinstance(node.op, SymbolicOp)
-                else node.op.make_node(*operands).outputs
-            )
-            new.update(zip(node.outputs, outputs, strict=True))
-    return replace(data, inputs=inputs, outputs=[new.get(v, v) for v in data.outputs])
+    def counted(node: Apply, position: int, symbols: dict[int, Any]) -> Variable | None:
+        old = node.inputs[position]
+        if not (position and old in counters and isinstance(node.op, AdvancedSubtensor)):
+            return None
+        return pt.arange(symbols[rows]).dimshuffle([0 if n > 1 else "x" for n in old.type.shape])
 
-
-def _with_rows(shape: Sequence[int], rows: int, length: object) -> list[object]:
-    """The shape, with `length` on the first axis that is as long as the rows."""
-    axis = shape.index(rows) if rows in shape else None
-    return [length if index == axis else own for index, own in enumerate(shape)]
+    return rebuilt(data, data.inputs, opened, counted)

@@ -22,10 +22,13 @@ from pointpost.process import building_graphs
 CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def cfunc(function: Callable[..., Any], signature: Any, cache: bool) -> Any:
-    """As `numba.cfunc`, with NumPy's rules for division by zero."""
+def cfunc(function: Callable[..., Any], signature: Any, cache: bool, unrolls: bool) -> Any:
+    """As `numba.cfunc`, with NumPy's rules for division by zero.
+
+    Unrolling takes a fifth of the compile time, and pays only for short loops of known length.
+    """
     build = numba.cfunc(signature, cache=cache, error_model="numpy", pipeline_class=_Compiler)
-    with building_graphs():
+    with building_graphs(), patch.object(_Whole, "unrolls", unrolls):
         return build(function)
 
 
@@ -66,17 +69,18 @@ class _Callee(JITCodeLibrary):
 
 
 class _Whole(JITCodeLibrary):
+    unrolls = False
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
                 # An "internal" copy would keep its name, and later code would call it in place of
                 # the original, though LLVM is free to change its arguments.
                 function.linkage = "private"
-        # The first round inlines, so that reference counts cancel. Unrolling loops would take a
-        # fifth of the compile time, and gain nothing over interleaving them.
+        # The first round inlines, so that reference counts cancel.
         for level in (0, 2):
             tuning = binding.create_pipeline_tuning_options(speed_level=level)
-            tuning.loop_unrolling, tuning.slp_vectorization = False, False
+            tuning.loop_unrolling, tuning.slp_vectorization = self.unrolls, False
             tuning.loop_vectorization = tuning.loop_interleaving = level > 0
             builder = binding.create_pass_builder(self._codegen._tm, tuning)
             passes = builder.getModulePassManager()

@@ -6,12 +6,13 @@ an address and a stride for each array argument.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, count
 from math import prod
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+import pytensor.tensor as pt
 from numba import types
 from numba.extending import intrinsic
 from pytensor.graph.basic import Variable
@@ -25,12 +26,12 @@ from pointpost.density.native.pointers import (
     doubles_at,
     wholes_at,
 )
-from pointpost.density.native.row_count import Extent
 
-# The range of points; the rows of data; where to write the terms; and, for the sampler, the map
-# from its coordinates to ours: a centre, a scale and a source for each, and a matrix for the
-# first few.
-FIRST, END, ROWS, TERMS, CENTRE, SCALES, SOURCES, AXES, AXES_SIZE, ARGUMENTS = range(10)
+# The range of points; the arrays' offsets and lengths; where to write the terms, and how many a
+# point has; and, for the sampler, the map from its coordinates to ours: a centre, a scale and a
+# source for each, and a matrix for the first few.
+FIRST, END, LAYOUT, TERMS, TERM_COUNT, CENTRE, SCALES, SOURCES, AXES, AXES_SIZE = range(10)
+ARGUMENTS = 10
 
 # The arguments, in order. The data take one each.
 PRIOR, JACOBIAN, WEIGHTS, DATA = range(4)
@@ -40,15 +41,15 @@ SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, WHOLES)
 # nutpie takes a positive status as a divergence, and goes on.
 _SOURCE = """
 def kernel(dim, points, gradients, values, table):
-    status = 0
-    scratch = np.empty({scratch})
+    status, size = 0, np.int64(dim)
+    scratch = np.empty(2 * size)
     for point in range(table[FIRST], table[END]):
-        x = address_of(points) + {point_bytes} * point
-        gradient = address_of(gradients) + {point_bytes} * point
+        x = address_of(points) + 8 * size * point
+        gradient = address_of(gradients) + 8 * size * point
         if table[CENTRE]:
             x = np.int64(scratch.ctypes.data)
-            from_whitened(table, points, doubles_at(x), len(scratch) // 2)
-            gradient = x + {point_bytes}
+            from_whitened(table, points, doubles_at(x), size)
+            gradient = x + 8 * size
         try:
             value, {results} = density(*arguments(table, point, x))
         except Exception:
@@ -56,9 +57,10 @@ def kernel(dim, points, gradients, values, table):
             status = 1
             continue
         values[point] = value.item()
+        end = gradient
         {store_gradients}
         if table[TERMS]:
-            terms = table[TERMS] + {terms_bytes} * point
+            end = table[TERMS] + 8 * table[TERM_COUNT] * point
             {store_terms}
         if table[CENTRE]:
             status = to_whitened(table, doubles_at(gradient), gradients, len(scratch) // 2)
@@ -69,60 +71,51 @@ def kernel(dim, points, gradients, values, table):
 
 
 class _View(NamedTuple):
-    """An array `offset` doubles into one of the table's arguments, or else into the point."""
+    """An array in one of the table's arguments, or else in the point."""
 
     argument: int | None
-    offset: Extent
-    shape: Sequence[Extent]
-    dtype: str = "float64"
+    variable: Variable
     order: Order = "C"
 
 
-def around(
-    free: Sequence[Variable], data: Hoisted, sizes: Sequence[Extent]
-) -> tuple[str, dict[str, Any]]:
+def term_weights(data: Hoisted) -> list[Variable]:
+    """A flat input for each variable's terms."""
+    shapes = [term.type.shape for term in data.outputs[3:]]
+    return [pt.dvector(shape=(None if None in shape else prod(shape),)) for shape in shapes]
+
+
+def around(data: Hoisted) -> tuple[str, dict[str, Any]]:
     """The source of `kernel`, and every global that it needs but `density`."""
-    free_at = _offsets([Extent(prod(variable.type.shape)) for variable in free])
-    terms_at, start = _offsets(sizes), Extent(0)
-    views = [_View(None, free_at[i], _extents(variable)) for i, variable in enumerate(free)]
-    views += [_View(PRIOR, start, ()), _View(JACOBIAN, start, ())]
-    views += [_View(WEIGHTS, terms_at[i], [size]) for i, size in enumerate(sizes)]
-    views += [
-        _View(DATA + i, start, _extents(variable), variable.dtype, data.orders[i])
-        for i, variable in enumerate(data.inputs)
-    ]
-    gradients = [f"g{index}" for index in range(len(free))]
-    terms = [f"t{index}" for index in range(len(sizes))]
+    views = [_View(None, variable) for variable in data.free]
+    views += [_View(PRIOR, pt.dscalar()), _View(JACOBIAN, pt.dscalar())]
+    views += [_View(WEIGHTS, variable) for variable in term_weights(data)]
+    views += [_View(DATA + i, v, data.orders[i]) for i, v in enumerate(data.inputs)]
+    gradients = [f"g{index}" for index in range(len(data.free))]
+    terms = [f"t{index}" for index in range(len(data.outputs[3:]))]
     source = _SOURCE.format(
-        point_bytes=_bytes(free_at[-1]),
-        terms_bytes=_bytes(terms_at[-1]),
-        scratch=2 * free_at[-1].fixed,
         results=", ".join(gradients + terms),
-        store_gradients="; ".join(
-            f"_store({name}, gradient + {_bytes(free_at[i])})" for i, name in enumerate(gradients)
-        ),
-        store_terms="; ".join(
-            f"_store({name}, terms + {_bytes(terms_at[i])})" for i, name in enumerate(terms)
-        ),
+        store_gradients="; ".join(f"end = _store({name}, end)" for name in gradients),
+        store_terms="; ".join(f"end = _store({name}, end)" for name in terms),
     )
     return source, globals() | {"address_of": address_of, "arguments": _arguments(views)}
 
 
-def _extents(variable: Variable) -> list[Extent]:
-    return [Extent(0, 1) if length is None else Extent(length) for length in variable.type.shape]
-
-
-def _offsets(sizes: Sequence[Extent]) -> list[Extent]:
-    return [Extent(*end) for end in np.cumsum([Extent(0), *sizes], axis=0).tolist()]
-
-
-def _bytes(doubles: Extent) -> str:
-    return f"({8 * doubles.fixed} + {8 * doubles.per_row} * table[ROWS])"
+def layout(
+    free: Sequence[tuple[int, ...]], terms: Sequence[int], data: Sequence[np.ndarray]
+) -> np.ndarray:
+    """For each of the density's arguments: its offset in doubles, and then its shape."""
+    rows = [*zip(accumulate(map(prod, free), initial=0), free, strict=False), (0, ()), (0, ())]
+    rows += zip(accumulate(terms, initial=0), zip(terms, strict=True), strict=False)
+    rows += [(0, array.shape) for array in data]
+    return np.array([word for offset, shape in rows for word in (offset, *shape)], np.int64)
 
 
 def _arguments(views: Sequence[_View]) -> Any:
     """Makes all the arrays in one step. Numba takes a second over as many calls to `carray`."""
-    kinds = [types.Array(numba.from_dtype(np.dtype(v.dtype)), len(v.shape), v.order) for v in views]
+    kinds = [
+        types.Array(numba.from_dtype(np.dtype(variable.dtype)), variable.ndim, order)
+        for _, variable, order in views
+    ]
 
     def codegen(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         table, index, point = given
@@ -131,8 +124,11 @@ def _arguments(views: Sequence[_View]) -> Any:
         def read(slot: int) -> Any:
             return builder.load(builder.gep(table, [whole(slot)]))
 
-        def count(extent: Extent) -> Any:
-            return builder.add(whole(extent.fixed), builder.mul(whole(extent.per_row), read(ROWS)))
+        words, places = builder.inttoptr(read(LAYOUT), table.type), count()
+
+        def word(known: int | None = None) -> Any:
+            found = builder.load(builder.gep(words, [whole(next(places))]))
+            return found if known is None else whole(known)
 
         arrays = []
         for view, kind in zip(views, kinds, strict=True):
@@ -140,8 +136,9 @@ def _arguments(views: Sequence[_View]) -> Any:
             if view.argument is not None:
                 slot = ARGUMENTS + 2 * view.argument
                 start = builder.add(read(slot), builder.mul(read(slot + 1), index))
-            start = builder.add(start, builder.mul(whole(8), count(view.offset)))
-            shape, itemsize = [*map(count, view.shape)], whole(np.dtype(view.dtype).itemsize)
+            start = builder.add(start, builder.mul(whole(8), word()))
+            shape = [*map(word, view.variable.type.shape)]
+            itemsize = whole(np.dtype(view.variable.dtype).itemsize)
             fastest_first = slice(None, None, 1 if view.order == "F" else -1)
             strides = [*accumulate(shape[fastest_first], builder.mul, initial=itemsize)][:-1]
             array = context.make_array(kind)(context, builder)
@@ -161,10 +158,12 @@ def _arguments(views: Sequence[_View]) -> Any:
 
 
 @callee
-def _store(values: np.ndarray, where: int) -> None:
+def _store(values: np.ndarray, where: int) -> int:
+    """Returns the address after the last."""
     target = doubles_at(where)
     for index in range(len(values)):
         target[index] = values[index]
+    return where + 8 * len(values)
 
 
 @callee

@@ -27,7 +27,6 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     JOB,
     PARAMETERS,
     LATENTS,
-    TERM_COUNT,
     GAUSSIAN,
     # Memory to work in, or 0 for the job's own, and its length.
     MEMORY,
@@ -95,7 +94,7 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     MODE_ADJOINTS_AT,
     FACTOR_ADJOINTS_AT,
     SLOT_COUNT,
-) = range(ARGUMENTS, ARGUMENTS + 59)
+) = range(ARGUMENTS, ARGUMENTS + 58)
 
 # A set of cells. Its design is (predictor, column, cell), with a last column for the offsets.
 (

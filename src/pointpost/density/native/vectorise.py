@@ -30,7 +30,7 @@ from pointpost.density.native.hoist import Order
 _LONG = 200
 
 # A loop over a last axis shorter than this hardly fills the processor's vectors.
-_WIDE = 32
+WIDE = 32
 
 _FUNCTIONS = {
     **{ps.Exp: simd.exp, ps.Expm1: simd.expm1, ps.Pow: simd.power, ps.Sigmoid: simd.sigmoid},
@@ -138,28 +138,32 @@ def _lower_fence(op: Fence, **_: Any) -> tuple[Any, str]:
     return numba_njit(fence), "fence"
 
 
-def usual_length(rows: int) -> int:
+def usual_length(length: int) -> int:
     """The length to tune code for: long or short, so that similar data share their code."""
-    return _LONG // 4 if 0 < rows < _LONG else _LONG
+    return _LONG // 4 if length < _LONG else _LONG
 
 
-def simd_rewriter(orders: dict[Variable, Order], usual: int) -> Any:
-    """`orders` has the inputs whose layout is known. Unknown lengths are taken to be `usual`."""
+def simd_rewriter(orders: dict[Variable, Order], usual: dict[Variable, int]) -> Any:
+    """`orders` has the inputs whose layout is known.
+
+    An unknown length is taken to be the greatest that is `usual` among the inputs behind it.
+    """
 
     @graph_rewriter
     def use_simd(graph: FunctionGraph) -> None:
-        loops = [
-            node
-            for node in graph.toposort()
-            if isinstance(node.op, Elemwise)
-            and prod(length or usual for length in node.outputs[0].type.shape) >= _LONG
-        ]
+        lengths, loops = dict(usual), []
+        for node in graph.toposort():
+            longest = max((lengths.get(variable, 1) for variable in node.inputs), default=1)
+            lengths.update(dict.fromkeys(node.outputs, longest))
+            shape = node.outputs[0].type.shape if isinstance(node.op, Elemwise) else ()
+            if prod(length or longest for length in shape) >= _LONG:
+                loops.append(node)
         # One library call left in a fused loop keeps the whole loop scalar.
         known = (*_TWINS, *_LOOPS, *_INSTRUCTIONS)
         fused = all(isinstance(node.op.scalar_op, known) for node in loops)
         for node in filter(_takes_doubles, loops):
             kind, (result,) = type(node.op.scalar_op), node.outputs
-            if kind in _FUNCTIONS and fused and (result.type.shape[-1] or _WIDE) >= _WIDE:
+            if kind in _FUNCTIONS and fused and (result.type.shape[-1] or WIDE) >= WIDE:
                 graph.replace(result, _TWINS[kind](*node.inputs))
             elif kind in _FUNCTIONS | _LOOPS and len(node.inputs) == 1:
                 graph.replace(result, Flat(kind)(*node.inputs))

@@ -96,7 +96,7 @@ class Coefficients:
         point = {v: tensors.value(v) for v in graph.free.values() if v not in latents}
         observed = {graph.observed[name]: values for name, values in problem.observed.items()}
         shapes = [tensors.shape(tensor) for tensor in self._parametric]
-        self.kernel = Kernel(parts[:split], point, observed, shapes, any_rows=True)
+        self.kernel = Kernel(parts[:split], point, observed, shapes, any_lengths=True)
         self.table_size = shell.ARGUMENTS + 2 * (shell.DATA + len(self.kernel.data.inputs))
         # And so do the parameters to these.
         of_observed = clone_replace(parts[split:], {v: pt.zeros(v.type.shape) for v in point})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pointpost.density.native import shell
 from pointpost.density.native import slots as s
 from pointpost.density.predictors.cells import Cells, cells_of
 from pointpost.density.predictors.coefficients import Coefficients, whole_lines
@@ -78,7 +79,7 @@ class PredictorForm:
         self.structure = self._structure(problem.term_count)
         self.coefficients.compile(problem, priors)
         self._lay_out_memory()
-        self._table[s.TERM_COUNT] = problem.term_count
+        self._table[shell.TERM_COUNT] = problem.term_count
 
     def base(self, weights: Array, observed: Sequence[np.ndarray]) -> Array:
         """The coefficients where every parametric tensor is zero, with room for approximations."""
