@@ -26,12 +26,15 @@ WRITERS = {
 }
 PAGE_SIGNATURE = b'<meta name="generator" content="pointpost">'
 INTERRUPTED = 130
+# More than the imports make. At Python's own pace, collections take a quarter of a demo's time.
+OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if arguments.run is not _compare:
         # Python's last collection takes a fifth of a demo's time. Only a user's script could need
         # it, to flush a file that it left open.

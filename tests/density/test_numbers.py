@@ -47,3 +47,37 @@ def test_bambis_default_priors_and_the_numbers_of_rows_and_groups():
         return bmb.Model("y ~ x + (1|g)", data.assign(y=rng.normal(seed, 1 + seed, rows)))
 
     assert address(model(1, 60, 10)) == address(model(2, 90, 15))
+
+
+def _slopes(rng, rows, columns, groups):
+    eta = rng.normal(size=(rows, columns)) @ pm.Normal("beta", np.zeros(columns), 2)
+    eta += pm.Normal("level", shape=groups)[np.arange(rows) % groups]
+    pm.Binomial("y", groups, logit_p=eta, observed=rng.integers(groups, size=rows))
+
+
+def _shares(rng, rows, columns, groups):
+    counts = rng.multinomial(rows, np.full(groups, 1 / groups))
+    pm.Multinomial("y", rows, pm.Dirichlet("p", np.ones(groups)), observed=counts)
+
+
+@pytest.mark.parametrize("build", [_slopes, _shares])
+def test_the_numbers_of_coefficients_groups_and_trials(build):
+    addresses, rng = set(), np.random.default_rng(0)
+    for sizes in [(60, 3, 10), (90, 7, 15)]:
+        with pm.Model() as model:
+            build(rng, *sizes)
+        addresses.add(address(model))
+        target = Target(problem := pp.Problem(model), prior=1.0, jacobian=1.0)
+        point = rng.normal(size=(1, problem.variables.size))
+        for ours, theirs in zip(target.density(point), target.reference(point), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+    assert len(addresses) == 1
+
+
+def test_the_levels_of_a_bambi_factor():
+    def model(levels):
+        rng = np.random.default_rng(levels)
+        data = pd.DataFrame({"x": rng.normal(size=60), "y": rng.normal(size=60)})
+        return bmb.Model("y ~ x + f", data.assign(f=[f"f{i % levels}" for i in range(60)]))
+
+    assert address(model(4)) == address(model(7))

@@ -168,8 +168,8 @@ def test_standardised_coordinates_carry_their_exact_jacobian(fill):
 
 def test_the_special_functions_are_scipys():
     for x in np.geomspace(1e-3, 1e4, 30):
-        found = [machine._polygamma.py_func(x, order) for order in range(3)]
-        assert_allclose(found, special.polygamma(range(3), x), rtol=1e-12, atol=1e-14)
+        found = [machine._polygamma.py_func(x, order) for order in (1, 2)]
+        assert_allclose(found, special.polygamma((1, 2), x), rtol=1e-12, atol=1e-14)
         assert_allclose(machine._special.py_func(machine.ERFCX, x, 0), special.erfcx(x), rtol=1e-12)
 
 

@@ -36,6 +36,16 @@ def test_a_function_matches_the_c_library_to_the_last_places(ours, theirs):
         np.testing.assert_allclose(found, theirs(x), rtol=1e-15, atol=1e-323)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(simd.gammalns, special.gammaln), (simd.digammas, special.digamma)]
+)
+def test_the_gamma_functions_match_scipy(ours, theirs):
+    x = np.r_[SIZES[(SIZES > 1e-300) & (SIZES < 1e300)], np.inf, np.nan, -np.arange(0.3, 40)]
+    found = np.empty(len(x))
+    numba.njit(lambda source, result: ours(source, result, len(source)))(x, found)
+    np.testing.assert_allclose(found, theirs(x), rtol=1e-14, atol=1e-12)
+
+
 def test_powers_match_the_c_library_at_every_special_value():
     sizes = np.r_[0, 1e-300, 0.3, 0.5, 1, 2, 2.5, 3, 40, 1e18, np.inf, np.nan]
     x, y = np.meshgrid(np.r_[sizes, -sizes], np.r_[sizes, -sizes])

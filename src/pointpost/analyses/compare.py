@@ -20,9 +20,8 @@ from pointpost.density.target import Target
 from pointpost.estimators.point.estimate import PointEstimate
 from pointpost.estimators.point.maximise import estimate
 from pointpost.estimators.posterior.memory import refuse_too_many_draws
-from pointpost.estimators.posterior.no_parameters import without_parameters
 from pointpost.estimators.posterior.propriety import improper_entries
-from pointpost.estimators.posterior.sample import no_draws, sample
+from pointpost.estimators.posterior.sample import no_draws, sample, without_parameters
 from pointpost.model.entries import refuse_unusable_names
 from pointpost.results.comparison import Comparison
 from pointpost.results.findings import Finding

@@ -36,6 +36,7 @@ class Op(IntEnum):
     ERFC = auto()
     ERFCX = auto()
     GAMMALN = auto()
+    DIGAMMA = auto()
     POLYGAMMA = auto()
     STORE = auto()
     ACCUMULATE = auto()
@@ -249,7 +250,9 @@ class Formulas:
                 half = self(Op.SUBTRACT, self(Op.MULTIPLY, x, node), self.number(math.pi**-0.5))
                 return self(Op.ADD, half, half)
             case Op.GAMMALN:
-                return self(Op.POLYGAMMA, x, self.zero)
+                return self(Op.DIGAMMA, x)
+            case Op.DIGAMMA:
+                return self(Op.POLYGAMMA, x, one)
             case Op.POLYGAMMA:
                 return self(Op.POLYGAMMA, x, self(Op.ADD, other, one))
             case Op.SIGMOID:

@@ -1,12 +1,8 @@
 """A parametric bootstrap of the likelihood ratio: simulate from the null, and fit both models."""
 
-import pickle
-import threading
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,14 +13,11 @@ from pointpost.model.forward.simulate import Simulator
 from pointpost.model.problem import Problem
 from pointpost.model.variables import Values
 from pointpost.numerics.objective import Array
-from pointpost.process import one_thread
 from pointpost.results.study.records import Records
 from pointpost.studies.batch_fits import Batch, BatchFitter, Dataset, survey
 from pointpost.studies.design import Terrain
 from pointpost.studies.replicates import PILOT_REPLICATES
 from pointpost.studies.workers import Batches, LocalWorkers, on_executor
-
-_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -80,11 +73,10 @@ class NullRatios:
         seconds = 3e-4 + sum(each.terrain.seconds for each in refits)
         size = int(np.clip(0.5 / seconds, 1, 500))
         batches = [range(count)[first : first + size] for first in range(0, count, size)]
-        replicates: Any = self
         finished = (
-            _LocalRatioWorkers(cores).run(replicates, batches)
+            LocalWorkers(cores).run(self, batches)
             if executor is None
-            else on_executor(_Redirected(executor), replicates, batches, cores)
+            else on_executor(executor, self, batches, cores)
         )
         with closing(finished):
             yield from finished
@@ -118,32 +110,3 @@ def _target(refit: BootstrapFit) -> Target:
 def _terrain(refit: BootstrapFit, pilots: list[Dataset]) -> Terrain:
     """A null with every parameter fixed has nothing to climb."""
     return survey(_target(refit), pilots) if refit.problem.variables.size else Terrain(seconds=1e-3)
-
-
-def run_ratio_batch(design: bytes | Path, start: int, stop: int) -> Records:
-    """What a worker runs. It builds the models once, and keeps them for the next batch."""
-    with one_thread():
-        if getattr(_this_thread, "design", None) != design:
-            pickled = design.read_bytes() if isinstance(design, Path) else design
-            _this_thread.ratios, _this_thread.design = NullRatios(pickle.loads(pickled)), design
-        return _this_thread.ratios(range(start, stop))
-
-
-class _Redirected(Executor):
-    """An executor on which a study's batches are batches of ratios."""
-
-    def __init__(self, executor: Executor) -> None:
-        self._executor, self._client = executor, getattr(executor, "_client", None)
-
-    def submit(self, _: Any, /, *arguments: Any, **__: Any) -> Future[Any]:
-        return self._executor.submit(run_ratio_batch, *arguments)
-
-    def shutdown(self, *arguments: Any, **options: Any) -> None:
-        self._executor.shutdown(*arguments, **options)
-
-
-class _LocalRatioWorkers(LocalWorkers):
-    def start_for(self, seconds: float) -> None:
-        super().start_for(seconds)
-        if self._pool is not None and not isinstance(self._pool, _Redirected):
-            self._pool = _Redirected(self._pool)

@@ -10,16 +10,16 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Protocol
 
 import cloudpickle
 import loky
 
 from pointpost.process import one_thread
 from pointpost.results.study.records import Records
-from pointpost.studies.replicates import Replicates
 
 type Batches = Generator[tuple[range, Records]]
 
@@ -36,21 +36,33 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _this_thread = threading.local()
 
 
+class Replicator(Protocol):
+    """It is made from its `design` alone, which is all that workers are sent."""
+
+    design: Any
+
+    def __call__(self, numbers: range) -> Records: ...
+
+
 def run_batch(design: bytes | Path, start: int, stop: int) -> Records:
     """What a worker runs. It builds the model once, and keeps it for the next batch."""
     with one_thread():
         if getattr(_this_thread, "design", None) != design:
             pickled = design.read_bytes() if isinstance(design, Path) else design
-            _this_thread.replicates = Replicates(pickle.loads(pickled))
-            _this_thread.design = design
+            kind, unpickled = pickle.loads(pickled)
+            _this_thread.replicates, _this_thread.design = kind(unpickled), design
         return _this_thread.replicates(range(start, stop))
 
 
+def _pickled(replicates: Replicator) -> bytes:
+    return cloudpickle.dumps((type(replicates), replicates.design))
+
+
 def on_executor(
-    executor: Executor, replicates: Replicates, batches: Sequence[range], workers: int | None
+    executor: Executor, replicates: Replicator, batches: Sequence[range], workers: int | None
 ) -> Batches:
     """Each batch once, as it finishes. The executor is left running."""
-    design, waiting = _shared(executor, cloudpickle.dumps(replicates.design)), deque(batches)
+    design, waiting = _shared(executor, _pickled(replicates)), deque(batches)
     running: dict[Future[Records], range] = {}
     try:
         with one_thread():
@@ -107,7 +119,7 @@ class LocalWorkers:
             )
             self._greetings = [self._pool.submit(_greet) for _ in range(self._count)]
 
-    def run(self, replicates: Replicates, batches: Sequence[range]) -> Batches:
+    def run(self, replicates: Replicator, batches: Sequence[range]) -> Batches:
         """Each batch once, as it finishes."""
         waiting, began, own = deque(batches), time.monotonic(), 0
         folder = TemporaryDirectory(prefix="pointpost-")
@@ -115,7 +127,7 @@ class LocalWorkers:
         @cache
         def design() -> Path:
             """Workers read the model and its data once, from a file."""
-            (file := Path(folder.name, "design")).write_bytes(cloudpickle.dumps(replicates.design))
+            (file := Path(folder.name, "design")).write_bytes(_pickled(replicates))
             return file
 
         try:
@@ -161,7 +173,8 @@ class LocalWorkers:
 
 
 def _greet() -> None:
-    """Done once a worker has imported this module."""
+    """Done once a worker has made its slow imports."""
+    import_module("pointpost.studies.replicates")
 
 
 def _follow(parent: int) -> None:

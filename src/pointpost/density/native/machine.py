@@ -13,7 +13,8 @@ from pointpost.numerics.formulas import CHUNK, Op
 (NUMBER, ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, ABS, LESS, EQUAL, SELECT, SQRT, EXP) = range(
     1, 13
 )
-(LOG, LOG1P, EXPM1, SIN, COS, ARCTAN, ERFC, ERFCX, GAMMALN, POLYGAMMA, STORE) = range(13, 24)
+(LOG, LOG1P, EXPM1, SIN, COS, ARCTAN, ERFC, ERFCX, GAMMALN, DIGAMMA, POLYGAMMA) = range(13, 24)
+STORE = 24
 assert (Op.EXP, Op.STORE) == (EXP, STORE)
 
 # No reassociation, which would undo the range reductions of `simd`.
@@ -85,7 +86,7 @@ def _function(op: int, z: Any, a: Any, b: Any, count: int) -> None:
             z[i] = simd.log1p(a[i])
     elif op == GAMMALN:
         simd.gammalns(a, z, count)
-    elif op == POLYGAMMA and b[0] == 0:
+    elif op == DIGAMMA:
         simd.digammas(a, z, count)
     else:
         for i in range(count):

@@ -22,7 +22,7 @@ from pointpost.process import building_graphs
 CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def cfunc(function: Callable[..., Any], signature: Any, cache: bool, unrolls: bool) -> Any:
+def cfunc(function: Callable[..., Any], signature: Any, cache: bool, unrolls: bool = False) -> Any:
     """As `numba.cfunc`, with NumPy's rules for division by zero.
 
     Unrolling takes a fifth of the compile time, and pays only for short loops of known length.

@@ -1,4 +1,4 @@
-"""Draws at one evaluation each, for a posterior that its own curvature describes well.
+"""Draws at an evaluation or two each, for a posterior that its own curvature describes well.
 
 With many rows a posterior is close to its Laplace approximation, and NUTS spends some seven
 gradients a draw to learn nothing more. Here a Student t with that centre and scale proposes, and an
@@ -11,14 +11,15 @@ import warnings
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import softmax
 
 from pointpost.estimators.point.estimate import PointEstimate
 from pointpost.estimators.posterior.sample import Posterior, expanded
 from pointpost.estimators.posterior.sampling import Sampling
-from pointpost.numerics.objective import Array
+from pointpost.numerics.objective import Array, finite
 
-# Under this many seconds for one evaluation a draw, NUTS is quick enough.
-_WORTHWHILE = 0.1
+# Under this many seconds for one evaluation a draw, a draw gets two, to be as good as one of NUTS.
+_CHEAP = 0.1
 # Degrees of freedom for each dimension. Heavier tails would waste proposals.
 _DEGREES, _FEWEST_DEGREES = 5, 20
 _TRIAL_DRAWS, _BURN_IN = 100, 20
@@ -37,18 +38,23 @@ def sample_near_normal(mode: PointEstimate, sampling: Sampling, seed: int) -> Po
     # One Newton step takes in the Jacobian.
     centre = top.point + top.axes @ (density(top.point[None])[1][0] @ top.axes)
 
-    def propose(count: int) -> tuple[Array, Array]:
+    def propose(count: int) -> tuple[Array, Array, Array]:
+        """Points, their log ratios, and where a Newton step from each would lead."""
         z = rng.normal(size=(count, size)) / np.sqrt(rng.chisquare(degrees, (count, 1)) / degrees)
-        points = centre + z @ top.axes.T
+        values, gradients = density(points := centre + z @ top.axes.T)
         proposal = -(degrees + size) / 2 * np.log1p(np.sum(z**2, axis=1) / degrees)
-        return points, np.fmax(density(points)[0] - proposal, -np.inf)
+        return points, np.fmax(values - proposal, -np.inf), finite(z + gradients @ top.axes)
 
+    # The gradient averages to zero, so the steps lead to the posterior's mean, with little noise.
+    _, ratios, ends = propose(_TRIAL_DRAWS)
+    centre = centre + top.axes @ finite(softmax(ratios) @ ends)
     if not _efficiency(propose(_TRIAL_DRAWS)[1]) >= _LEAST_EFFICIENCY:
         return None
-    points, ratios = propose(sampling.chains * (_BURN_IN + sampling.draws))
+    thinning = 2 if density.cost * sampling.chains * sampling.draws < _CHEAP else 1
+    points, ratios, _ = propose(sampling.chains * (_BURN_IN + thinning * sampling.draws))
     if not (_efficiency(ratios) >= _LEAST_EFFICIENCY and _pareto_k(ratios) < _MOST_K):
         return None
-    kept = _chains(ratios.reshape(sampling.chains, -1), rng)[:, _BURN_IN:]
+    kept = _chains(ratios.reshape(sampling.chains, -1), rng)[:, _BURN_IN::thinning]
     return expanded(mode.problem, points[kept], rng, {}, "independence", _BURN_IN)
 
 
@@ -56,10 +62,10 @@ def _is_candidate(mode: PointEstimate, sampling: Sampling) -> bool:
     """One smooth maximum of continuous parameters, and no option that asks for NUTS."""
     if not (mode.is_interior and mode.surface.free.all()):
         return False
-    maximum, draws = mode.maximum, sampling.chains * sampling.draws
+    maximum = mode.maximum
     for_nuts = sampling.tune or sampling.target_accept or sampling.max_treedepth or sampling.nuts
     others = maximum.rivals or maximum.twins or maximum.spike
-    return not (for_nuts or others) and mode.target.density.cost * draws > _WORTHWHILE
+    return not (for_nuts or others or maximum.optimum.is_sparse)
 
 
 def _efficiency(log_ratios: Array) -> float:
@@ -75,9 +81,13 @@ def _pareto_k(log_ratios: Array) -> float:
 
 def _chains(log_ratios: Array, rng: np.random.Generator) -> np.ndarray:
     """The position, among all the proposals, of each (chain, draw)."""
+    raised = log_ratios + rng.exponential(size=log_ratios.shape)
     kept = np.arange(log_ratios.size).reshape(log_ratios.shape)
-    raised, flat = log_ratios + rng.exponential(size=log_ratios.shape), log_ratios.ravel()
-    for step in range(1, log_ratios.shape[1]):
-        last = kept[:, step - 1]
-        kept[:, step] = np.where(raised[:, step] > flat[last], kept[:, step], last)
+    flat = log_ratios.ravel().tolist()
+    for chain, bars in zip(kept, raised.tolist(), strict=True):
+        places = chain.tolist()
+        for step in range(1, len(places)):
+            if not bars[step] > flat[places[step - 1]]:
+                places[step] = places[step - 1]
+        chain[:] = places
     return kept

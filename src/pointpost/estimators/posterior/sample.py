@@ -70,13 +70,20 @@ def no_draws(problem: Problem, sampling: Sampling) -> Posterior:
 
 def expanded(problem: Problem, points: Array, rng: np.random.Generator, *details: Any) -> Posterior:
     """From points by chain and draw. Dropped variables are drawn given the rest."""
-    natural = problem.variables.natural(points.reshape(-1, problem.variables.size))
-    forward, count = Forward(problem.model), points.shape[0] * points.shape[1]
+    count = points.shape[0] * points.shape[1]
+    natural = problem.variables.natural(points.reshape(count, problem.variables.size))
+    forward = Forward(problem.model)
     dropped, data = problem.names("dropped"), as_one_point(problem.observed)
     for name in (rv.name for rv in problem.model.free_RVs if rv.name in dropped):
         natural[name] = forward.draw(name, data | natural, count, rng)
     entries = entries_of(problem, natural).reshape(*points.shape[:2], -1)
     return Posterior(problem, points, natural, entries, *details)
+
+
+def without_parameters(problem: Problem, sampling: Sampling, seed: int) -> Posterior:
+    """Where all are fixed, only the dropped variables vary, and they follow their priors."""
+    points, rng = np.empty((sampling.chains, sampling.draws, 0)), np.random.default_rng([seed, 0])
+    return expanded(problem, points, rng, {}, "exact", 0)
 
 
 def sample(

@@ -310,7 +310,7 @@ class _Face:
             optimum,
             point=point,
             gradient=gradient,
-            axes=axes,
+            root=axes,
             constraints=normals[active],
             kinks=normals[~active],
             flats=flats,

@@ -13,6 +13,7 @@ from pointpost.numerics import cost
 from pointpost.numerics.objective import Array, Iterate, Quantities, best_of, finite, look
 from pointpost.numerics.optimise.active_set import ascend
 from pointpost.numerics.optimise.bfgs import learning_bfgs
+from pointpost.numerics.optimise.climb import climb
 from pointpost.numerics.optimise.space import SearchSpace, jacobian, scatter
 
 
@@ -26,6 +27,7 @@ class ConstraintTolerances:
     # Evaluations for one quasi-Newton solve, and more for each coordinate.
     evaluations: int = 40
     evaluations_a_coordinate: int = 4
+    refreshing_hessians: int = 3
 
 
 CONSTRAINT = ConstraintTolerances()
@@ -128,6 +130,14 @@ class Constraint:
         axes = found.axes if smooth and found.is_regular else knot.axes
         still = iterate._replace(gradient=np.zeros(len(axes)))
         return self._knot(hold, still, axes, cornered=not smooth)
+
+    def refreshed(self, hold: Hold, knot: Knot) -> Knot:
+        """A few Hessians, with quasi-Newton steps between: enough to free a stalled solve."""
+        space, steps = self._augmented(hold), CONSTRAINT.refreshing_hessians
+        found = climb(space.objective, knot.point, space.logarithmic, knot.axes, steps, frugal=True)
+        still = Iterate(found.point, found.value, np.zeros(len(found.point)))
+        axes = found.axes if found.is_regular else knot.axes
+        return self._knot(hold, still, axes, cornered=False)
 
     def _augmented(self, hold: Hold) -> SearchSpace:
         def augment(points: Array, values: Array, gradients: Array) -> tuple[Array, Array]:

@@ -224,7 +224,7 @@ class Trace:
                 constraint.solve(hold, found.point[None], self._first.axes, TRACE.better) or found
             )
             if found.value < cutoff + TRACE.near and knot is not self._first:
-                return constraint.verify(hold, found)
+                return (constraint.verify if self._thorough else constraint.refreshed)(hold, found)
         if abs(found.value - cutoff) < TRACE.near or missed:
             found = constraint.solve(hold, found.point[None], found.axes, 30 * accuracy) or found
         return found
