@@ -190,3 +190,18 @@ def test_agreement_does_not_stand_alone_beside_an_infinite_limit():
         result = pp.compare(random_seed=1, chains=2)
     assert result.summary().mle_upper["nu"] == np.inf
     assert {"agreement", "infinite_limit"} <= set(codes(result))
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_zero_inflation_that_the_data_could_do_without_has_no_lower_limit(spread):
+    counts = np.repeat([0, 1, 2, 3, 4, 5], [10, 14, 14, 9, 5, 2])
+    with pm.Model() as model:
+        log_rate = pm.Normal("log_rate")
+        if spread:
+            log_rate += pm.Normal("site", 0, 0.1, shape=6)[np.arange(len(counts)) % 6]
+        psi = pm.math.sigmoid(-pm.Normal("zeros", 0, 3))
+        pm.ZeroInflatedPoisson("y", psi, pm.math.exp(log_rate), observed=counts)
+    fit = pp.fit_mle(model, latent=["site"] * spread)
+    plain_poisson = stats.poisson(counts.mean()).logpmf(counts).sum()
+    assert fit.log_likelihood - plain_poisson < stats.chi2(1).ppf(0.95) / 2
+    assert fit.summary().loc["zeros", ["status", "lower"]].tolist() == ["ok", -np.inf]

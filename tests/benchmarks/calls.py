@@ -1,6 +1,6 @@
 """Time every public call and command, and how time and memory grow with the job.
 
-    python tests/benchmarks/calls.py [calls] [commands] [growth]
+    python tests/benchmarks/calls.py [calls] [commands] [edits] [growth]
 
 Every figure is from a fresh process. A cold one starts from empty compile caches, and leaves them
 for the warm one. Calls exclude imports, and commands include them.
@@ -25,8 +25,14 @@ OPTIONS = {"random_seed": 1, "progressbar": False}
 
 CALLS = {
     "fit_mle": lambda model: pp.fit_mle(model, **OPTIONS),
+    "fit_mle, sandwich": lambda model: pp.fit_mle(model, interval="sandwich", **OPTIONS),
+    "fit_mle, reml": lambda model: pp.fit_mle(model, reml=True, **OPTIONS),
+    "fit_mle, fixed": lambda model: pp.fit_mle(model, fixed={"alpha": 0}, **OPTIONS),
     "fit_map": lambda model: pp.fit_map(model, **OPTIONS),
     "compare": lambda model: pp.compare(model, **OPTIONS),
+    "compare_models": lambda model: pp.compare_models(
+        {"null": pp.Problem(model, fixed={"alpha": 0}), "full": model}, **OPTIONS
+    ),
     "predict": lambda model: pp.predict(model, {"X": model["X"].get_value()[:100]}, **OPTIONS),
     "learning_curve": lambda model: pp.learning_curve(model, **OPTIONS),
     "prior_path": lambda model: pp.prior_path(model, **OPTIONS),
@@ -37,6 +43,7 @@ CALLS = {
 USES = {
     "idata": lambda result: result.idata,
     "information": lambda result: result.information(),
+    "derive": lambda result: result.derive(ratio=lambda beta: beta[0] / beta[1]),
     "plot": lambda result: result.plot().savefig("plot.png"),
     "to_html": lambda result: result.to_html("page.html"),
     "save": lambda result: result.save("saved.nc"),
@@ -59,7 +66,7 @@ def gamma_regression(rows, columns):
 def measure(name, rows, columns, draws=None):
     """Prints seconds, and the growth in peak memory in MB."""
     for call in CALLS:
-        getattr(pp, call)
+        getattr(pp, call.partition(",")[0])
     OPTIONS.update({"draws": draws} if draws else {})
     subject = gamma_regression(rows, columns)
     subject = CALLS["compare"](subject) if name in USES else subject
@@ -106,7 +113,7 @@ def calls():
 def commands():
     script = Path(sys.executable).with_name("pointpost")
     show("command", "cold", "warm")
-    for code in ("import numpy", "import pointpost"):
+    for code in ("import pymc", "import pointpost"):
         with tempfile.TemporaryDirectory() as folder:
             show(f"`{code}`", *(run(folder, sys.executable, "-c", code)[1] for _ in range(2)))
     lines = [["--help"], ["demo"], ["gallery -o pages"]]
@@ -120,6 +127,31 @@ def commands():
             for line in group:
                 seconds = [run(folder, script, *line.split())[1] for _ in range(2)]
                 show(f"`pointpost {line}`", *seconds)
+
+
+def grouped_counts(sd=2.0, seed=0, rows=600, columns=4, groups=30):
+    rng = np.random.default_rng(seed)
+    X, group = rng.normal(size=(rows, columns)), np.arange(rows) % groups
+    y = rng.poisson(np.exp(1 + 0.2 * X.sum(axis=1) + rng.normal(0, 0.5, groups)[group]))
+    with pm.Model() as model:
+        level = pm.Normal("level", pm.Normal("alpha", 0, sd), pm.HalfNormal("tau"), shape=groups)
+        eta = level[group] + X @ pm.Normal("beta", 0, sd, shape=columns)
+        pm.Poisson("y", pm.math.exp(eta), observed=y)
+    return model
+
+
+def edits():
+    """In one process: the first run after each change, and then a repeat of it."""
+
+    def seconds(model):
+        began = time.perf_counter()
+        CALLS["compare"](model)
+        return time.perf_counter() - began
+
+    show("changed", "first", "repeat")
+    seconds(grouped_counts())
+    for name, value in {"sd": 0.7, "seed": 1, "rows": 900, "columns": 6, "groups": 45}.items():
+        show(name, *(seconds(grouped_counts(**{name: value})) for _ in range(2)))
 
 
 def growth():
@@ -136,6 +168,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         measure(*json.loads(sys.argv[2]))
     else:
-        parts = {"calls": calls, "commands": commands, "growth": growth}
+        parts = {"calls": calls, "commands": commands, "edits": edits, "growth": growth}
         for part in sys.argv[1:] or parts:
             parts[part]()

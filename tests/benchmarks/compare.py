@@ -26,7 +26,7 @@ import pymc as pm
 import scipy.optimize
 from pymc.blocking import DictToArrayBijection
 from pymc.pytensorf import join_nonshared_inputs
-from zoo import HIERARCHICAL, MODELS
+from zoo import HIERARCHICAL, MANY_PARAMETERS, MODELS
 
 from pointpost import compare
 
@@ -153,8 +153,9 @@ def main(names, peers):
                 cells += ["{:.1f}× ({:.1f}×)".format(*ratios(*pair)) for pair in pairs]
                 cells += [""] * (3 - len(pairs))
         show(name, *cells)
-    for title, wanted in (("no latents", False), ("hierarchical", True)):
-        if rows := [row for name, row in results.items() if (name in HIERARCHICAL) == wanted]:
+    plain_models = MODELS.keys() - HIERARCHICAL - MANY_PARAMETERS
+    for title, wanted in (("no latents", plain_models), ("hierarchical", HIERARCHICAL)):
+        if rows := [row for name, row in results.items() if name in wanted]:
             means = [f"{geometric_mean(column):.1f}×" for column in zip(*rows, strict=True)]
             show(f"geometric mean, {title}", "", "", *means, *[""] * (len(columns) - 7))
 

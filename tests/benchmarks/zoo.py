@@ -8,6 +8,7 @@ from scipy.special import expit
 
 MODELS = {}
 HIERARCHICAL = {"eight_schools", "random_intercepts", "hierarchical_glm"}
+MANY_PARAMETERS = {"means_3000", "dirichlet_100"}
 
 
 def model(build):
@@ -185,3 +186,16 @@ def hierarchical_glm(rng):
     effect = pm.HalfNormal("tau", 1) * pm.Normal("z", shape=60)
     eta = pm.Normal("alpha", 0, 2) + X @ pm.Normal("beta", 0, 2, shape=3) + effect[group]
     pm.Bernoulli("y", logit_p=eta, observed=y)
+
+
+@model
+def means_3000(rng):
+    y = rng.normal(size=(5, 3000)) + rng.normal(size=3000)
+    pm.Normal("y", pm.Normal("mu", 0, 5, shape=3000), pm.HalfNormal("sigma", 2), observed=y)
+
+
+@model
+def dirichlet_100(rng):
+    """Some categories are empty, so their MLE is on an edge."""
+    counts = rng.multinomial(500, rng.dirichlet(np.ones(100)))
+    pm.Multinomial("y", 500, pm.Dirichlet("p", np.ones(100)), observed=counts)

@@ -13,6 +13,7 @@ from pytensor.graph.fg import FunctionGraph
 from pointpost.density.native.gamma_ratios import with_stable_ratios
 from pointpost.density.native.guards import with_checked_indices
 from pointpost.density.native.hoist import Hoisted
+from pointpost.density.native.log_weights import with_logs_unstacked
 from pointpost.density.native.lowering import to_numba
 from pointpost.density.native.shell import term_weights
 from pointpost.density.native.vectorise import simd_rewriter
@@ -27,7 +28,7 @@ def numba_density(data: Hoisted, usual: Sequence[int]) -> tuple[Any, bool]:
     """
     free = data.free
     parts = with_checked_indices(data.outputs, [*free, *(data.inputs[i] for i in data.swappable)])
-    parts = rewrite_pregrad(with_stable_ratios(parts, free))
+    parts = rewrite_pregrad(with_logs_unstacked(with_stable_ratios(parts, free)))
     weights = [*pt.dscalars(2), *term_weights(data)]
     inputs = [*free, *weights, *data.inputs]
     graph = FunctionGraph(inputs, weighted_density(parts, free, weights))

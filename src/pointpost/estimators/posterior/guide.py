@@ -33,6 +33,11 @@ _STEPS_SAVED = 25
 # Past this many parameters with a sparse Hessian, a dense map costs more than the steps it saves.
 _MOST_ROTATED = 500
 
+# A coefficient is on its way to a plateau if, this many sds out, the density has fallen by under
+# this share of a normal's. The correlations at the mode then mislead, so only those that narrow an
+# axis by more than the last are undone.
+_FAR, _PLATEAU, _SLACK = 4.0, 0.45, 5.0
+
 # Under this strain, coordinates are near enough to independent to need little tuning.
 _RELAXED = 1.5
 
@@ -114,17 +119,21 @@ def _at_a_mode(surface: Surface, top: Optimum) -> Guide:
     marginal = surface.integral.smooth if surface.integral else None
     if not isinstance(marginal, NativeMarginal):
         return _without_factoring(surface, top)
-    if marginal.exact:
+    if marginal.exact or _has_funnel(surface, top):
         return _standardised(surface, marginal, top) or _without_factoring(surface, top)
     # Standardising at least doubles the cost of a step, so it must have something to straighten.
     cheap = _without_factoring(surface, top)
     return cheap if cheap.trusted else _standardised(surface, marginal, top) or cheap
 
 
+def _has_funnel(surface: Surface, top: Optimum) -> bool:
+    return bool((top.errors[surface.space.logarithmic] > _FUNNEL).any())
+
+
 def _without_factoring(surface: Surface, top: Optimum) -> Guide:
     space = surface.space
-    axes, trusted = _probed_axes(space.objective, top)
-    trusted &= surface.integral is None or not (top.errors[space.logarithmic] > _FUNNEL).any()
+    axes, trusted = _probed_axes(space.objective, top, space.logarithmic)
+    trusted &= surface.integral is None or not _has_funnel(surface, top)
     linear = _whitening(surface, top.point, axes, coupled=True)
     if surface.integral is None or surface.problem.variables.discrete.any():
         return Guide(linear, trusted)
@@ -144,23 +153,24 @@ def _standardised(surface: Surface, marginal: NativeMarginal, top: Optimum) -> G
         top = climb(objective, from_factor(top.point, rows), surface.space.logarithmic, None, 50)
     if not top.is_regular:
         return None
-    axes, trusted = _probed_axes(objective, top)
+    axes, trusted = _probed_axes(objective, top, surface.space.logarithmic)
     return Guide(Standardised(marginal, top.point, axes, rows), trusted)
 
 
-def _probed_axes(objective: Objective, top: Optimum) -> tuple[Array, bool]:
+def _probed_axes(objective: Objective, top: Optimum, logarithmic: np.ndarray) -> tuple[Array, bool]:
     """Axes that whiten the density at its mode, and whether it is near to normal along them."""
-    spread = top.errors[:, None]
+    spread, probed = top.errors[:, None], slice(None, None, 1 + len(top.point) // 50)
     # Of all whitening maps, this one leaves each coordinate most like itself.
     left, spans, _ = np.linalg.svd(top.axes / spread)
     axes = spread * (left * spans) @ left.T
-    probed = axes.T[:: 1 + len(axes) // 50]
-    values = objective(top.point + 1.5 * np.concatenate([0 * probed[:1], probed, -probed]))[0]
-    ratios = (values[0] - values[1:]) / (1.5**2 / 2)
+    reaches = np.array([1.5, -1.5, _FAR, -_FAR])[:, None]
+    moves = (reaches[..., None] * axes.T[probed]).reshape(-1, len(axes))
+    values = objective(top.point + np.vstack([0 * top.point, moves]))[0]
+    near, far = np.split((values[0] - values[1:]).reshape(4, -1) / (reaches**2 / 2), 2)
+    if (far[:, ~logarithmic[probed]] < _PLATEAU).any():
+        return spread * (left * np.minimum(_SLACK * spans, 1)) @ left.T, False
     # Far from quadratic, one axis can be much too long. Tuning recovers better from short.
-    return axes * (1 if (ratios < 100).all() else 0.3), bool(
-        ((ratios > 0.4) & (ratios < 2.5)).all()
-    )
+    return axes * (1 if (near < 100).all() else 0.3), bool(((near > 0.4) & (near < 2.5)).all())
 
 
 def _pays_to_rotate(unit: Array, seconds: float) -> bool:
