@@ -43,7 +43,7 @@ CALLS = {
 USES = {
     "idata": lambda result: result.idata,
     "information": lambda result: result.information(),
-    "derive": lambda result: result.derive(ratio=lambda beta: beta[0] / beta[1]),
+    "derive": lambda result: result.derive(ratio=lambda v: v["beta"][0] / v["beta"][1]),
     "plot": lambda result: result.plot().savefig("plot.png"),
     "to_html": lambda result: result.to_html("page.html"),
     "save": lambda result: result.save("saved.nc"),
