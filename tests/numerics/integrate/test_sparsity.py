@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pointpost.numerics.integrate.sparsity import colour, probe
+from pointpost.numerics.integrate.sparsity import probe
+from pointpost.numerics.patterns import colour
 
 
 @settings(deadline=None, derandomize=True, max_examples=40)

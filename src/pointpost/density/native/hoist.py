@@ -69,8 +69,8 @@ def hoist(
     # A length that is known to be 1 broadcasts, which changes types further down.
     swaps = {old: old.type.filter_variable(new) for old, new in swaps.items() if new is not old}
     orders = [_best_order(value.shape) for value in values]
-    outputs = clone_replace(list(outputs), swaps)
-    return Hoisted(list(free), inputs, outputs, values, orders, swappable, refresh)
+    lifted = clone_replace(list(outputs), swaps)
+    return Hoisted(list(free), inputs, lifted, values, orders, swappable, refresh)
 
 
 def _best_order(shape: tuple[int, ...]) -> Order:

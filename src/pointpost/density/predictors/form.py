@@ -16,9 +16,9 @@ from pointpost.density.predictors.summands import MOST_SUMMANDS, Summands, expan
 from pointpost.density.predictors.tensors import Kind, Tensors, Unstructured
 from pointpost.model.problem import Problem
 from pointpost.numerics.integrate.joint import Indices
-from pointpost.numerics.integrate.sparsity import incidence
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import incidence
 
 # BLAS does this many multiplications in the time that a scattered one takes.
 BLAS_ADVANTAGE = 16

@@ -19,8 +19,8 @@ from pointpost.numerics.integrate.discrete import SummedOut
 from pointpost.numerics.integrate.joint import Indices
 from pointpost.numerics.integrate.marginal import Marginal
 from pointpost.numerics.integrate.pieces import piece_of_term, piece_values
-from pointpost.numerics.integrate.sparsity import incidence
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import incidence
 
 # In standard errors: long beside the noise of an integral, and still linear to five digits.
 SCORE_STEP = 1e-2

@@ -5,9 +5,9 @@ from scipy.special import logsumexp, roots_hermitenorm
 
 from pointpost.numerics.integrate.joint import Joint
 from pointpost.numerics.integrate.modes import Modes
-from pointpost.numerics.integrate.sparsity import incidence
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import incidence
 
 # In sds from the mode. Each is near enough to the last for a valley to show between them.
 PROBE_DISTANCES = np.append(0, np.geomspace(2, 120, 16))

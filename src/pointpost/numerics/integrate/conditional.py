@@ -9,9 +9,9 @@ import numpy as np
 
 from pointpost.numerics.integrate.joint import BATCH_NUMBERS, Joint
 from pointpost.numerics.integrate.modes import Modes
-from pointpost.numerics.integrate.sparsity import incidence
 from pointpost.numerics.integrate.structure import Structure
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import incidence
 
 # Each round turns twice by about this angle. Short turns free draws that start on a steep slope.
 ANGLES = (0.15, 0.7, 0.35, 0.7, 0.7, 0.35, 0.7, 0.7)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from pointpost.numerics.integrate.joint import Indices, Joint
-from pointpost.numerics.integrate.sparsity import colour, incidence
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import colour, incidence
 
 # Each balances truncation against rounding for its order of difference.
 SLOPE_STEP = 1e-4

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from pointpost.numerics.integrate.joint import Indices, Mask
-from pointpost.numerics.jit import cached_loop
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import colour, incidence
 
 MAX_LINKS = 20_000_000
 
@@ -46,41 +46,6 @@ def probe(
         narrow = ~wide[rows] & (sets <= halves[-1])
         rows, sets = rows[narrow], sets[narrow]
     return incidence(rows, sets, (outputs, inputs)), wide
-
-
-def incidence(rows: Indices, columns: Indices, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=shape)
-
-
-def colour(pattern: sparse.csr_array) -> Indices:
-    """A colour for each column, such that no row holds one twice (Curtis, Powell and Reid)."""
-    colours = np.full(pattern.shape[1], -1)
-    if np.diff(pattern.indptr).max(initial=0) <= 1:
-        return colours + 1
-    by_column = pattern.tocsc()
-    arrays = pattern.indptr, pattern.indices, by_column.indptr, by_column.indices
-    _colour_greedily(*(array.astype(np.intp) for array in arrays), colours, colours.copy())
-    return colours
-
-
-@cached_loop()
-def _colour_greedily(
-    row_starts: Indices,
-    columns: Indices,
-    column_starts: Indices,
-    rows: Indices,
-    colours: Indices,
-    barred_for: Indices,
-) -> None:
-    for column in range(len(colours)):
-        for link in range(column_starts[column], column_starts[column + 1]):
-            for other in range(row_starts[rows[link]], row_starts[rows[link] + 1]):
-                if colours[columns[other]] >= 0:
-                    barred_for[colours[columns[other]]] = column
-        choice = 0
-        while barred_for[choice] == column:
-            choice += 1
-        colours[column] = choice
 
 
 @dataclass(frozen=True)

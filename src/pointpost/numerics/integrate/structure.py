@@ -9,8 +9,9 @@ from pointpost.numerics.integrate import Intractable
 from pointpost.numerics.integrate.cholesky import Cholesky
 from pointpost.numerics.integrate.hessians import ByGradients, ByTerms
 from pointpost.numerics.integrate.joint import Indices, Joint, Mask
-from pointpost.numerics.integrate.sparsity import Blocks, colour, probe
+from pointpost.numerics.integrate.sparsity import Blocks, probe
 from pointpost.numerics.objective import Array
+from pointpost.numerics.patterns import colour
 
 # A term that more latents than this move, such as a random walk's prior, is opened by gradients.
 MAX_TERM_WIDTH = 32

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from pointpost.numerics.integrate.marginal import Marginal
-from pointpost.numerics.integrate.sparsity import colour, probe
+from pointpost.numerics.integrate.sparsity import probe
 from pointpost.numerics.objective import Array, Quantities
 from pointpost.numerics.optimise.ranges import ranges
 from pointpost.numerics.optimise.space import scatter
+from pointpost.numerics.patterns import colour
 
 # Central differences, as a share of each latent's conditional sd.
 _STEP = 1e-3

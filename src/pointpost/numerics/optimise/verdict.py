@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pointpost.numerics.integrate.sparsity import colour
 from pointpost.numerics.objective import Array, Quantities
 from pointpost.numerics.optimise.climb import CLIMB, Optimum
 from pointpost.numerics.optimise.constrained import Constraint, Hold, support_of
 from pointpost.numerics.optimise.limit import PATH, Approach
 from pointpost.numerics.optimise.maximum import SHRINKS, Maximum
 from pointpost.numerics.optimise.space import SearchSpace, jacobian, scatter
+from pointpost.numerics.patterns import colour
 from pointpost.numerics.status import Status
 
 
