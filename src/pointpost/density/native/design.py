@@ -21,6 +21,13 @@ def cell_set(table: Any, index: int) -> Any:
 
 
 @callee
+def _rows(cells: Any, predictor: int, column: int, least_use: int) -> int:
+    """How many cells a loop over this column of the design has to visit: all, or none."""
+    use = wholes_at(cells[s.USES])[predictor * (cells[s.WIDTH] + 1) + column]
+    return cells[s.CELLS] * (use >= least_use)
+
+
+@callee
 def run_cells(table: Any, memory: Any, program: int, latents: Any, into: int) -> None:
     """Put the design times `latents` in the column `into`, unless that is 0, and run a program."""
     for index in range(table[s.CELL_SETS]):
@@ -34,7 +41,7 @@ def run_cells(table: Any, memory: Any, program: int, latents: Any, into: int) ->
                 result[i] = select(has_offset, offsets[i], 0.0)
             for j in range(width):
                 row, columns = past(design, j * count), past(wholes_at(cells[s.COLUMNS]), j * count)
-                for i in range(count):
+                for i in range(_rows(cells, k, j, s.CONSTANT)):
                     result[i] += row[i] * latents[columns[i]]
         machine.run(code, memory, count)
 
@@ -50,7 +57,8 @@ def pull(table: Any, memory: Any, program: int, slopes_at: int, gradient: Any) -
             for j in range(width):
                 row = past(memory, cells[s.DESIGN_AT] + (k * (width + 1) + j) * count)
                 columns = past(wholes_at(cells[s.COLUMNS]), j * count)
-                _scatter_products(gradient, columns, row, slopes, count, 1.0)
+                used = _rows(cells, k, j, s.CONSTANT)
+                _scatter_products(gradient, columns, row, slopes, used, 1.0)
 
 
 @callee
@@ -65,10 +73,10 @@ def credit(table: Any, memory: Any, program: int, slopes_at: int, latents: Any) 
             design = past(memory, cells[s.DESIGN_AT] + shift + k * (width + 1) * count)
             for j in range(width):
                 row, columns = past(design, j * count), past(wholes_at(cells[s.COLUMNS]), j * count)
-                for i in range(count):
+                for i in range(_rows(cells, k, j, s.MOVING)):
                     row[i] += slopes[i] * latents[columns[i]]
             offsets = past(design, width * count)
-            for i in range(count if slopes_at == s.RESULT_AT else 0):
+            for i in range(_rows(cells, k, width, s.MOVING) if slopes_at == s.RESULT_AT else 0):
                 offsets[i] += slopes[i]
 
 
@@ -86,19 +94,21 @@ def assemble(table: Any, memory: Any, precision: Any) -> None:
                 second = past(memory, cells[s.SECOND_AT] + (k * size + other) * count)
                 for j in range(width):
                     row = past(memory, cells[s.DESIGN_AT] + (other * (width + 1) + j) * count)
-                    _add_products(past(weighted, j * count), second, row, count, 1.0)
+                    used = _rows(cells, other, j, s.CONSTANT)
+                    _add_products(past(weighted, j * count), second, row, used, 1.0)
             design = past(memory, cells[s.DESIGN_AT] + k * (width + 1) * count)
             pairs = wholes_at(cells[s.PAIRS])
             if cells[s.IS_DENSE]:
                 _multiply(table, memory, True, width, width, count, design, weighted, square)
             for j in range(width):
+                used = _rows(cells, k, j, s.CONSTANT)
                 for later in range(j, width):
                     if cells[s.IS_DENSE]:
                         precision[pairs[0]] -= square[j * width + later]
                         pairs = past(pairs, 1)
                         continue
                     left, right = past(design, j * count), past(weighted, later * count)
-                    _scatter_products(precision, pairs, left, right, count, -1.0)
+                    _scatter_products(precision, pairs, left, right, used, -1.0)
                     pairs = past(pairs, count)
 
 
@@ -124,7 +134,8 @@ def disassemble(table: Any, memory: Any, adjoint: Any) -> None:
                         continue
                     left, right = past(design, j * count), past(design, later * count)
                     to_left, to_right = past(spread, j * count), past(spread, later * count)
-                    for i in range(count):
+                    used = _rows(cells, k, j, s.CONSTANT) | _rows(cells, k, later, s.CONSTANT)
+                    for i in range(used):
                         entry = adjoint[pairs[i]]
                         to_left[i] += entry * right[i]
                         to_right[i] += entry * left[i]
@@ -136,8 +147,10 @@ def disassemble(table: Any, memory: Any, adjoint: Any) -> None:
                 second = past(memory, cells[s.SECOND_AT] + (k * size + other) * count)
                 for j in range(width):
                     row = past(memory, cells[s.DESIGN_AT] + (other * (width + 1) + j) * count)
-                    _add_products(form, past(spread, j * count), row, count, -0.5)
-                    _add_products(past(row, shift), past(spread, j * count), second, count, -1.0)
+                    own, used = past(spread, j * count), _rows(cells, other, j, s.CONSTANT)
+                    _add_products(form, own, row, used, -0.5)
+                    moving = _rows(cells, other, j, s.MOVING)
+                    _add_products(past(row, shift), own, second, moving, -1.0)
 
 
 @callee

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pointpost.density.native import shell
+from pointpost.density.native import shell, simd
 from pointpost.density.native import slots as s
 from pointpost.density.native.cache import native_function
 from pointpost.density.native.design import assemble, cell_set, credit, disassemble, pull, run_cells
@@ -317,7 +317,8 @@ def _integrate(table: Any, memory: Any, chosen: Any, index: int) -> float:
     nodes = table[s.NODES] if job == s.INTEGRAL else 1
     value = 0.0 if job >= s.STANDARDISED else size * math.log(2 * math.pi) / 2
     for column in range(size):
-        value -= math.log(factor[starts[column]])
+        value -= simd.log(factor[starts[column]])
+    for column in range(size):
         adjoint[starts[column]] = -1 / factor[starts[column]]
 
     shares, rows = past(memory, table[s.LOGS_AT]), wholes_at(table[s.FACTOR_ROWS])

@@ -96,7 +96,12 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     SLOT_COUNT,
 ) = range(ARGUMENTS, ARGUMENTS + 58)
 
-# A set of cells. Its design is (predictor, column, cell), with a last column for the offsets.
+# What a column of a predictor's design holds: zeros, which need no work, constants, which need no
+# adjoint, or numbers that the parameters move.
+EMPTY, CONSTANT, MOVING = range(3)
+
+# A set of cells. Its design is (predictor, column, cell), with a last column for the offsets, and
+# its USES are (predictor, column).
 (
     CELLS,
     PREDICTORS,
@@ -115,6 +120,7 @@ APPROXIMATE, APPROXIMATE_BENDS, APPROXIMATE_TURNS, PROGRAM_COUNT = range(5, 9)
     DIRECTION_AT,
     FORM_AT,
     RESULT_AT,
+    USES,
     PROGRAMS,
-) = range(18)
+) = range(19)
 CELL_SLOTS = PROGRAMS + PROGRAM_COUNT

@@ -50,8 +50,11 @@ class Coefficients:
         first, self.count = self.count, self.count + whole_lines(count)
         return first
 
-    def link(self, targets: Indices, numbers: Array, factors: Sequence[Entries]) -> None:
-        """Add to each target its number times its entry of every factor."""
+    def link(self, targets: Indices, numbers: Array, factors: Sequence[Entries]) -> bool:
+        """Add to each target its number times its entry of every factor.
+
+        Returns whether the parameters move what is added.
+        """
         tensors, varying = self._tensors, []
         for tensor, places in (origin(tensors, *entries) for entries in factors):
             if tensors.kind(tensor) is Kind.DATA:
@@ -60,20 +63,17 @@ class Coefficients:
                 varying.append((tensor, places))
         if not varying:
             self._constants.append((targets, numbers))
-            return
+            return False
         tensor, places = self._product(varying)
         if tensors.kind(tensor) is Kind.OBSERVED:
             self._observed.append((tensor, targets, places, numbers))
-            return
+            return False
         if tensor not in self._parametric:
             self._parametric[tensor] = self.parametric_count
             self.parametric_count += tensors.value(tensor).size
         if len(targets):
             self._links.append((targets, self._parametric[tensor] + places, numbers))
-
-    def moves(self, target: int) -> bool:
-        """Whether the parameters move the run of coefficients that starts here."""
-        return any(targets[0] == target for targets, _, _ in self._links)
+        return bool(len(targets))
 
     def compile(self, problem: Problem, priors: Sequence[Variable]) -> None:
         """`priors` are the first three parts of the problem's density."""

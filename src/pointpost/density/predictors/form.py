@@ -36,6 +36,8 @@ class CellSet:
     design: int
     weights: int
     leaves: dict[int, int]
+    moving_leaves: set[int]
+    uses: Indices
     # Where a Gaussian approximation's slopes at zero, and then its curvatures, are kept.
     approximation: int = 0
 
@@ -129,17 +131,21 @@ class PredictorForm:
             columns[places, owners] = latents
 
         design = coefficients.reserve(len(cells.predictors) * (width + 1) * count)
+        uses = np.full((len(cells.predictors), width + 1), s.EMPTY)
         for index, (k, part) in enumerate(parts):
             column = places[np.searchsorted(used, keys[index])] if index in keys else width
             factors = part.factors if index in keys else (*part.factors, (part.tensor, part.places))
             targets = design + (k * (width + 1) + column) * count + part.owners
-            coefficients.link(targets, part.numbers, factors)
+            moves = coefficients.link(targets, part.numbers, factors)
+            uses[k, column] = np.maximum(uses[k, column], s.MOVING if moves else s.CONSTANT)
         leaves = {node: coefficients.reserve(count) for node in cells.leaves}
+        moving = set()
         for node, (tensor, read) in cells.leaves.items():
-            coefficients.link(
-                leaves[node] + np.arange(count), np.ones(count), [(tensor, read.clip(0))]
-            )
-        return CellSet(cells, columns, is_dense, design, coefficients.reserve(count), leaves)
+            targets = leaves[node] + np.arange(count)
+            if coefficients.link(targets, np.ones(count), [(tensor, read.clip(0))]):
+                moving.add(node)
+        weights = coefficients.reserve(count)
+        return CellSet(cells, columns, is_dense, design, weights, leaves, moving, uses)
 
     def _structure(self, terms: int) -> Structure:
         touches = sparse.csr_array((terms, self.size), dtype=bool)
@@ -206,13 +212,14 @@ class PredictorForm:
             arrays = {
                 s.COLUMNS: own.columns,
                 s.PAIRS: pairs,
+                s.USES: own.uses,
                 s.CELL_BLOCKS: of_term[own.cells.terms],
             }
             self._point_to(row, arrays | {s.CELL_TERMS: own.cells.terms})
         registers = 0
         operations = products = 0
         for own, row in zip(self.sets, rows, strict=True):
-            moving = {n: at + shift for n, at in own.leaves.items() if coefficients.moves(at)}
+            moving = {n: at + shift for n, at in own.leaves.items() if n in own.moving_leaves}
             offsets = Columns(own.count, row, own.leaves, moving, own.approximation)
             codes, needed = programs(own.cells, offsets, used)
             self._point_to(row, {s.PROGRAMS + index: code for index, code in enumerate(codes)})
