@@ -130,6 +130,7 @@ def compared(
     findings = comparison_findings(
         table, mle_fit, map_fit, improper, doubts, call.ci_kind, posterior.relabelled
     )
+    groups = trace.groups(posterior, {"mle": mle(), "map": mode}, idata)
     result = Comparison.build(
         problem.entries.layout,
         table,
@@ -138,7 +139,8 @@ def compared(
         [*dict.fromkeys([*findings, *mode_findings(posterior.modes), *model_findings(problem)])],
         call.provenance(**call.sampling_options() | how, **mle_fit.provenance.options),
         information.deferred(varying, improper, call.seed)
-        | trace.groups(posterior, {"mle": mle(), "map": mode}, idata),
+        | {name: call.working()(make) for name, make in groups.items()},
     )
+    result.reported = posterior.statistics
     result.live = ThreeAnswers(call, mle(), mode, None if improper.any() else posterior)
     return result

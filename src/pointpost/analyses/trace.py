@@ -20,7 +20,6 @@ from pointpost.model.forward.batched import as_one_point
 from pointpost.model.problem import Problem
 from pointpost.model.variables import Values
 from pointpost.numerics.objective import Array
-from pointpost.process import one_thread
 
 # A log-likelihood with more numbers than this is left out of the tree.
 MOST_POINTWISE = 50_000_000
@@ -103,7 +102,7 @@ def _point(posterior: Posterior, found: PointEstimate) -> xr.Dataset | None:
             held = {name: value.repeat(len(points), axis=0) for name, value in known.items()}
             return others(held | found.problem.variables.natural(points))
 
-        with one_thread(), np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore"):
             flat = plug_in.limits(found, entries).estimate if found.found else others(known)[0]
         arrays |= others.layout.split(flat)
     return dataset(problem, arrays, ())

@@ -12,6 +12,7 @@ import pytensor
 import pytensor.scalar as ps
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.op import HasInnerGraph
@@ -22,6 +23,7 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.subtensor import AdvancedIncSubtensor
 
 from pointpost.model.draws import draw_values
 from pointpost.process import building_graphs
@@ -163,6 +165,10 @@ def _runner(node: Apply, checks: bool) -> Callable[..., Sequence[Any]]:
         )
     if isinstance(op, Blockwise) and isinstance(core, Dot):
         return lambda left, right: [np.matmul(left, right)]
+    if isinstance(op, Blockwise) and isinstance(core, TypeCastingOp):
+        return lambda value: [value]
+    if isinstance(op, Blockwise) and _sets_the_same_entries(node):
+        return _entry_setter(node)
     if isinstance(op, RandomVariable):
         # `perform` would copy the generator, which takes longer than most draws.
         return lambda rng, size, *parameters: [
@@ -192,6 +198,32 @@ def _runner(node: Apply, checks: bool) -> Callable[..., Sequence[Any]]:
         return [cell[0] for cell in storage]
 
     return perform
+
+
+def _sets_the_same_entries(node: Apply) -> bool:
+    """Whether every point of a batch sets one list of entries, as in unpacking a triangle."""
+    core, lead = node.op.core_op, node.op.batch_ndim(node)
+    if not (isinstance(core, AdvancedIncSubtensor) and core.set_instead_of_inc):
+        return False
+    array, values, *indices = node.inputs
+    return (
+        core.idx_list == tuple(range(array.ndim - lead))
+        and all(variable.ndim == lead + 1 for variable in (values, *indices))
+        and all(index.dtype != "bool" and all(index.broadcastable[:lead]) for index in indices)
+    )
+
+
+def _entry_setter(node: Apply) -> Callable[..., Sequence[Any]]:
+    """PyTensor would loop over the batch in Python."""
+    lead = node.op.batch_ndim(node)
+
+    def run(array: np.ndarray, values: np.ndarray, *indices: np.ndarray) -> list[np.ndarray]:
+        batch = np.broadcast_shapes(array.shape[:lead], values.shape[:lead])
+        result = np.broadcast_to(array, batch + array.shape[lead:]).copy()
+        result[..., *(index.ravel() for index in indices)] = values
+        return [result]
+
+    return run
 
 
 def _numpy_twin(node: Apply) -> Callable[..., Any] | None:

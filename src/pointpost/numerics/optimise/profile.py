@@ -137,6 +137,7 @@ class Profile:
                     if knot is not None and not self._is_beaten(sides[task], knot, others):
                         limits[task] = signs[task] * knot.quantity
         exists = np.isin(status, [Status.OK, Status.BOUNDARY, Status.INFINITE]) & ~extra
+        accuracy = max(accuracy, PROFILE.curve_accuracy * rough)
         for task in sorted(np.flatnonzero(exists & np.isnan(limits)), key=drops.__getitem__):
             trace = self._traces.setdefault(sides[task], self._trace(sides[task], drops[task]))
             limits[task] = signs[task] * trace.limit(cutoffs[task], accuracy, others)

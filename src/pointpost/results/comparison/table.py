@@ -59,6 +59,8 @@ class ComparisonTable(Result):
     layout: Layout
     # The model and its fits, for questions asked afterwards. It is neither saved nor pickled.
     live: object = None
+    # What the sampler reported. `sample_stats` has it too, but costs the density at every draw.
+    reported: Mapping[str, Any] | None = None
 
     def __init__(self, *, groups: Mapping[str, Any], **state: Any) -> None:
         super().__init__(**state)

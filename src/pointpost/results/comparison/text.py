@@ -1,7 +1,6 @@
 """The sentences of a `Comparison`."""
 
 import numpy as np
-import xarray as xr
 
 from pointpost.numerics.status import Status
 from pointpost.render.content import Rows, Section
@@ -129,7 +128,7 @@ def _sampler_is_sound(result: ComparisonTable) -> str:
 
 
 def diagnostics(result: ComparisonTable) -> Section:
-    stats = result.groups.get("sample_stats") or xr.Dataset()
+    stats = result.reported or result.groups.get("sample_stats") or {}
     cells = [
         [title, f"{int(stats[name].sum()):,}", "0", ""]
         for title, name in (
