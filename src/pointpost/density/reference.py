@@ -132,6 +132,9 @@ class ReferenceDensity:
     def terms(self, points: Array) -> Array:
         return self.evaluate(points)[2]
 
+    def used_terms(self, points: Array) -> Array:
+        return self.terms(points).compress(self.weights != 0, axis=1)
+
     def evaluate(self, points: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
         """Values, gradients and unweighted terms."""
         shape = (len(points), len(self.weights))

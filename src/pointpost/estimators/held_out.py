@@ -30,16 +30,15 @@ class HeldOut:
     """`held` marks the observations that were left out."""
 
     def __init__(self, problem: Problem, rows: Observations, held: np.ndarray) -> None:
-        self._problem, self._density = problem, Target(problem).density
-        self._out = rows.weights(~held) == 0
-        self._terms = np.flatnonzero(self._out)
-        owners = (held.cumsum() - 1)[rows.of_term[self._terms]]
+        self._problem, self._out = problem, rows.weights(~held) == 0
+        self._density = Target(problem, weights=self._out.astype(float)).density
+        owners = (held.cumsum() - 1)[rows.of_term[self._out]]
         self._one_each = np.array_equal(owners, np.arange(len(owners)))
         self._sums = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
 
     def log_densities(self, points: Array) -> Array:
         """(point, observation). Parameters that are invalid for an observation rule it out."""
-        terms = np.fmax(self._density.terms(points).take(self._terms, axis=1), -np.inf)
+        terms = np.fmax(self._density.used_terms(points), -np.inf)
         return terms if self._one_each else terms @ self._sums.T
 
     @np.errstate(all="ignore")

@@ -73,6 +73,10 @@ class NativeDensity(ABC):
     def terms(self, points: Array) -> Array:
         """Each term's value before weighting."""
 
+    def used_terms(self, points: Array) -> Array:
+        """The same, for the terms whose weight is not zero."""
+        return self.terms(points).compress(self.weights != 0, axis=1)
+
     @abstractmethod
     def evaluate(self, points: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
         """Values, gradients and terms."""
@@ -113,14 +117,19 @@ class KernelDensity(NativeDensity):
         self.cost = cost.native_evaluation(*counts, kernel.factored_entries)
 
     def __call__(self, points: Array, weights: Array | None = None) -> tuple[Array, Array]:
-        return self._run(points, weights, None)
+        return self._run(self._used if weights is None else self._whole, points, weights, None)
 
     def terms(self, points: Array) -> Array:
         return self.evaluate(points)[2]
 
     def evaluate(self, points: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
         terms = np.full((len(points), len(self.weights)), np.nan)
-        return *self._run(points, weights, terms), terms
+        return *self._run(self._whole, points, weights, terms), terms
+
+    def used_terms(self, points: Array) -> Array:
+        terms = np.full((len(points), len(self._used.weights)), np.nan)
+        self._run(self._used, points, None, terms)
+        return terms.compress(self._used.weights != 0, axis=1)
 
     def stacked(self, datasets: Sequence[Sequence[np.ndarray]]) -> dict[int, np.ndarray]:
         """For `across`. Each data set lists its observed arrays in order."""
@@ -140,7 +149,8 @@ class KernelDensity(NativeDensity):
         def objectives(points: Array, rows: np.ndarray) -> tuple[Array, Array]:
             own = {index: stack[rows] for index, stack in stacks.items()}
             points = checked(points, (len(points), len(rows), self.kernel.dimension))
-            values, gradients = zip(*(self._run(at, None, None, own) for at in points), strict=True)
+            found = [self._run(self._whole, at, None, None, own) for at in points]
+            values, gradients = zip(*found, strict=True)
             return np.array(values), np.array(gradients)
 
         return objectives
@@ -152,6 +162,7 @@ class KernelDensity(NativeDensity):
 
     def _run(
         self,
+        rows: _Arguments,
         points: Array,
         weights: Array | None,
         terms: Array | None,
@@ -159,8 +170,7 @@ class KernelDensity(NativeDensity):
     ) -> tuple[Array, Array]:
         count, dimension = len(points), self.kernel.dimension
         points = checked(points, (count, dimension))
-        every_row = weights is not None or terms is not None or own_data is not None
-        table = (self._whole if every_row else self._used).table.copy()
+        table = rows.table.copy()
         arguments = table[slots.ARGUMENTS :].reshape(-1, 2)
         if terms is not None:
             table[slots.TERMS] = address(terms)

@@ -109,8 +109,13 @@ class Trace:
         return False
 
     def shape(self) -> list[Knot]:
-        """The knots in order, less those far along a level tail, which only stretch a plot."""
-        knots = sorted(self.knots, key=lambda knot: knot.quantity)
+        """The knots in order, less those that stalled and those far along a level tail."""
+        knots: list[Knot] = []
+        for knot in sorted(self.knots, key=lambda knot: knot.quantity):
+            # A knot only bounds the profile from below, so a rise between two falls is a stall.
+            while knots and knots[-1].value < knot.value and min(knots[-1].fall, knot.fall) > 0:
+                knots.pop()
+            knots.append(knot)
         while self._end[1] == np.inf and len(knots) > 1:
             if abs(knots[-1].value - knots[-2].value) > TRACE.rough_gain:
                 break
