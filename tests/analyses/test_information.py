@@ -74,3 +74,49 @@ def test_prior_draws_respect_orderings_and_potentials():
         pm.Normal("y", pair.sum() + tilted, observed=[9.0, 10.0])
     entries = draw_prior(pp.Problem(model, potentials={"tilt": "prior"}), 4000, 1).entries
     np.testing.assert_allclose(entries.mean(axis=0), [-(np.pi**-0.5), np.pi**-0.5, 2], atol=0.08)
+
+
+def test_an_ordered_prior_beside_latents_has_its_order_statistics():
+    group = np.arange(30) % 6
+    with pm.Model() as model:
+        pair = pm.Normal("pair", [0, 0], transform=pm.distributions.transforms.ordered)
+        effect = pm.Normal("effect", pair[1], pm.HalfNormal("tau"), shape=6)
+        pm.Normal("y", pair[0] + effect[group], observed=9.0 + group)
+    problem = pp.Problem(model, initvals={"pair": [-1, 1]})
+    prior = problem.entries.layout.split(draw_prior(problem, 10_000, 1).entries)
+    np.testing.assert_allclose(prior["pair"].mean(axis=0), [-(np.pi**-0.5), np.pi**-0.5], atol=0.05)
+    # The larger of two standard normals has the variance 1 - 1/pi, and tau squared has mean 1.
+    np.testing.assert_allclose(prior["effect"].var(axis=0), 2 - 1 / np.pi, rtol=0.1)
+
+
+START = pm.Normal.dist(0, 2)
+# Each has a scale whose square has mean 1, and the variances of its first four steps.
+SERIES = {
+    "walk": (
+        lambda scale: pm.GaussianRandomWalk("x", 0, scale, init_dist=START, shape=(3, 4)),
+        [4, 5, 6, 7],
+    ),
+    "autoregression": (
+        lambda scale: pm.AR("x", [0.5], scale, init_dist=START, shape=(3, 4)),
+        [4, 2, 1.5, 1.375],
+    ),
+    "second order": (
+        lambda scale: pm.AR("x", [0, 0.5], scale, init_dist=START, shape=4),
+        [4, 4, 2, 2],
+    ),
+    "garch": (
+        lambda scale: pm.GARCH11("x", scale**2, 0.1, 0.4, 2.0, shape=4),
+        [4, 3, 2.5, 2.25],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_the_prior_of_a_latent_series_has_the_variances_of_its_recursion(name):
+    series, variances = SERIES[name]
+    with pm.Model() as model:
+        x = series(pm.HalfNormal("scale"))
+        pm.Normal("y", x, observed=np.ones((*x.type.shape[:-1], 4)))
+    problem = pp.Problem(model)
+    draws = problem.entries.layout.split(draw_prior(problem, 40_000, 1).entries)["x"]
+    np.testing.assert_allclose(draws.var(axis=0) / variances, 1, atol=0.06)

@@ -10,6 +10,7 @@ from scipy import stats
 
 from pointpost.model.dependence import Dependence
 from pointpost.model.evaluate import draws_by_loop, interpret
+from pointpost.model.forward.series import has_batched_steps
 from pointpost.model.problem import Problem
 from pointpost.model.supports import has_usual_transform
 from pointpost.model.variables import vectorised
@@ -88,7 +89,7 @@ def _is_flat(rv: pt.TensorVariable) -> bool:
 
 def _has_no_quick_draws(rv: pt.TensorVariable) -> bool:
     op = rv.owner.op
-    looped = draws_by_loop(op)
+    looped = draws_by_loop(op) and not has_batched_steps(rv)
     # An LKJ prior's loop has a step for each dimension, which is short enough for Python.
     looped &= "LKJ" not in type(op).__name__
     # A CustomDist that was given a density alone.

@@ -67,6 +67,12 @@ class PredictorDensity(NativeDensity):
     def callback(self, whitening: Whitening | None) -> Callback:
         return self.job_callback(self.table(s.JOINT), whitening, {})
 
+    def of_the_priors(self) -> KernelDensity:
+        """The parameters' priors alone, which the latents and the data do not enter."""
+        outer = self.form.coefficients
+        off = np.zeros(outer.parametric_count)
+        return KernelDensity(outer.kernel, self.prior, self.jacobian, off, [*self._observed])
+
     def table(self, job: int, nodes: int = 1) -> np.ndarray:
         table = self.form.table(nodes)
         table[s.JOB], table[s.NODES], table[s.BASE] = job, nodes, address(self.base)

@@ -1,4 +1,4 @@
-"""Forecasts: the further steps of a time series, given its past."""
+"""The steps of a time series, for many points at once: all of them, or those after its past."""
 
 import numpy as np
 from pymc.distributions.timeseries import (
@@ -19,6 +19,27 @@ def time_axis(rv: Variable) -> int | None:
     if isinstance(op, RandomWalkRV):
         return rv.ndim - 1 - rv.owner.inputs[1].owner.op.ndim_supp
     return rv.ndim - 1 if isinstance(op, AutoRegressiveRV | GARCH11RV | EulerMaruyamaRV) else None
+
+
+def has_batched_steps(rv: Variable) -> bool:
+    return isinstance(rv.owner.op, RandomWalkRV | AutoRegressiveRV | GARCH11RV)
+
+
+def whole_series(
+    forward: Forward, name: str, known: Known, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """One series for each of `count` points, from the first step on."""
+    rv = forward.laws[name]
+    op, inputs = rv.owner.op, rv.owner.inputs
+
+    def start(law: Variable) -> np.ndarray:
+        return forward.with_law(name, law).draw(name, known, count, rng)
+
+    if isinstance(op, RandomWalkRV):
+        past = np.moveaxis(start(inputs[0]), 1, 1 + (time_axis(rv) or 0))
+    else:
+        past = start(inputs[4])[..., None] if isinstance(op, GARCH11RV) else start(inputs[2])
+    return continued(forward, name, past, known, count, rng)
 
 
 def continued(
