@@ -13,6 +13,7 @@ from pointpost.density.native.pointers import address_of, bytes_at, call
 from pointpost.density.native.self_contained import CALLEE
 from pointpost.density.native.shell import SIGNATURE
 from pointpost.numerics.reparameterise.recentring import (
+    GROWTH_ROWS,
     JIT_OPTIONS,
     WORK_ROWS,
     Recentring,
@@ -64,7 +65,8 @@ def _density(size: int, position: Any, slopes: Any, value: Any, table: Any) -> i
     )
     z, gradient = numba.carray(position, total), numba.carray(slopes, total)
     point, work = np.empty(total), np.empty((WORK_ROWS, count))
-    log_jacobian, growths = _place(z, point, work, *arrays)
+    growths = np.empty((GROWTH_ROWS, table[KINDS]))
+    log_jacobian = _place(z, point, work, growths, *arrays)
     where = np.int64(point.ctypes.data), address_of(slopes), address_of(value)
     status = call(table[KERNEL], (total, *where, table[KERNEL_TABLE]))
     value[0] += log_jacobian

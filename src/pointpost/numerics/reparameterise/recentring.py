@@ -10,6 +10,7 @@ model or a time series, the mean also follows one earlier latent, its parent.
 The map only affects efficiency. Its Jacobian is exact, so the draws are right whatever the fit.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ from pointpost.numerics.objective import Array
 MAX_KINDS = 64
 # The work array's rows: the three lines' values, the mean, and one over the root of Q.
 WORK_ROWS = 5
+# For each kind: the five E, and then their adjoints.
+GROWTH_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -112,19 +115,17 @@ class Recentring:
         return tuple(map(np.ascontiguousarray, vars(self).values()))
 
     def restore(self, whitened: Array) -> Array:
-        points, arrays = np.empty(whitened.shape), self.arrays
-        work = np.empty((WORK_ROWS, len(self.kinds)))
-        for z, point in zip(np.ascontiguousarray(whitened), points, strict=True):
-            place(z, point, work, *arrays)
+        points, rest = np.empty(whitened.shape), (*self._scratch(), *self.arrays)
+        for z, point in zip(np.array(whitened, order="C"), points, strict=True):
+            place(z, point, *rest)
         return points
 
     def whiten(self, point: Array, gradient: Array) -> tuple[Array, Array]:
         """The z of one point, and a gradient there as one in z, with the log Jacobian's added."""
-        size, arrays = len(self.axes), self.arrays
+        size, (work, growths) = len(self.axes), self._scratch()
         z, placed = np.zeros((2, len(point)))
         z[:size] = np.linalg.solve(self.axes, (point - self.centre)[:size])
-        work = np.empty((WORK_ROWS, len(self.kinds)))
-        _, growths = place(z, placed, work, *arrays)
+        place(z, placed, work, growths, *self.arrays)
         follows = work[2] * growths[4, self.kinds] * work[4] ** 2
         gaps = point - placed
         z[size:] = (gaps[size:] - follows * gaps[self.parents]) / (self.spreads * work[4])
@@ -132,10 +133,15 @@ class Recentring:
 
     def pull_back(self, z: Array, gradient: Array) -> tuple[float, Array]:
         """The log Jacobian at z, and a gradient there as one in z, with the Jacobian's added."""
-        point, work = np.empty(len(z)), np.empty((WORK_ROWS, len(self.kinds)))
-        log_jacobian, growths = place(z, point, work, *self.arrays)
-        carry_back(z, point, slope := gradient.copy(), work, growths, *self.arrays)
+        point, rest = np.empty(len(z)), (*self._scratch(), *self.arrays)
+        log_jacobian = place(z, point, *rest)
+        carry_back(z, point, slope := gradient.copy(), *rest)
         return log_jacobian, slope
+
+    def _scratch(self) -> tuple[Array, Array]:
+        """Allocating inside the compiled loops would double the time to compile them."""
+        kinds = self.powers.shape[1]
+        return np.empty((WORK_ROWS, len(self.kinds))), np.empty((GROWTH_ROWS, kinds))
 
 
 def _rates(values: Array, steps: Array) -> Array:
@@ -154,6 +160,7 @@ def place(
     z: Array,
     point: Array,
     work: Array,
+    growths: Array,
     centre: Array,
     axes: Array,
     powers: Array,
@@ -163,10 +170,12 @@ def place(
     kinds: Indices,
     parents: Indices,
     logits: Mask,
-) -> tuple[float, Array]:
-    """Fill in `point` and `work`. Return the log Jacobian, less a constant, and each kind's E."""
+) -> float:
+    """Fill in `point`, `work` and `growths`. Return the log Jacobian, less a constant."""
     size, count = len(axes), len(kinds)
-    growths = np.zeros((5, powers.shape[1]))
+    for row in range(GROWTH_ROWS):
+        for kind in range(powers.shape[1]):
+            growths[row, kind] = 0.0
     for part in range(3):
         for i in range(count):
             work[part, i] = lines[part, 0, i]
@@ -175,7 +184,7 @@ def place(
         for k in range(size):
             move += axes[j, k] * z[k]
         point[j] = centre[j] + move
-        shift = (np.tanh(point[j] / 2) - np.tanh(centre[j] / 2)) / 2 if logits[j] else move
+        shift = (math.tanh(point[j] / 2) - math.tanh(centre[j] / 2)) / 2 if logits[j] else move
         for part in range(3):
             for i in range(count):
                 work[part, i] += lines[part, 1 + j, i] * shift
@@ -184,11 +193,11 @@ def place(
                 growths[row, kind] += powers[row, kind, j] * move
     for row in range(5):
         for kind in range(powers.shape[1]):
-            growths[row, kind] = np.exp(growths[row, kind])
+            growths[row, kind] = math.exp(growths[row, kind])
     for i in range(count):
         work[4, i] = shares[0, i] * growths[0, kinds[i]] + shares[1, i] * growths[1, kinds[i]]
     for i in range(count):
-        work[4, i] = 1 / np.sqrt(work[4, i])
+        work[4, i] = 1 / math.sqrt(work[4, i])
     for i in range(count):
         kind, root = kinds[i], work[4, i]
         drawn = work[0, i] * growths[2, kind] + work[1, i] * growths[3, kind]
@@ -199,8 +208,8 @@ def place(
     for i in range(count):
         product *= work[4, i]
         if not 1e-100 < product < 1e100:
-            log_jacobian, product = log_jacobian + np.log(product), 1.0
-    return log_jacobian + np.log(product), growths
+            log_jacobian, product = log_jacobian + math.log(product), 1.0
+    return log_jacobian + math.log(product)
 
 
 @_compiled
@@ -220,34 +229,32 @@ def carry_back(
     parents: Indices,
     logits: Mask,
 ) -> None:
-    """Turn `gradient` into the gradient in z, after `place`. It overwrites `work`."""
+    """Turn `gradient` into the gradient in z, after `place`. It overwrites `work` and `point`."""
     size, count = len(axes), len(kinds)
-    by_growth = np.zeros(growths.shape)
     for i in range(count - 1, -1, -1):
         kind, slope, root = kinds[i], gradient[size + i], work[4, i]
         spread, inverse = spreads[i] * root, root * root
         by_precision = -(slope * (work[3, i] + spread * z[size + i] / 2) + 0.5) * inverse
         gradient[parents[i]] += slope * inverse * work[2, i] * growths[4, kind]
         for part in range(2):
-            by_growth[part, kind] += by_precision * shares[part, i]
+            growths[5 + part, kind] += by_precision * shares[part, i]
         for part in range(3):
             by_line = slope * inverse * (point[parents[i]] if part == 2 else 1.0)
-            by_growth[2 + part, kind] += by_line * work[part, i]
+            growths[7 + part, kind] += by_line * work[part, i]
             work[part, i] = by_line * growths[2 + part, kind]
         gradient[size + i] = slope * spread
-    by_move = np.empty(size)
     for j in range(size):
         total = 0.0
         for part in range(3):
             for i in range(count):
                 total += work[part, i] * lines[part, 1 + j, i]
-        total = gradient[j] + total * (0.25 / np.cosh(point[j] / 2) ** 2 if logits[j] else 1.0)
+        total = gradient[j] + total * (0.25 / math.cosh(point[j] / 2) ** 2 if logits[j] else 1.0)
         for row in range(5):
             for kind in range(powers.shape[1]):
-                total += by_growth[row, kind] * growths[row, kind] * powers[row, kind, j]
-        by_move[j] = total
+                total += growths[5 + row, kind] * growths[row, kind] * powers[row, kind, j]
+        point[j] = total
     for k in range(size):
         total = 0.0
         for j in range(size):
-            total += axes[j, k] * by_move[j]
+            total += axes[j, k] * point[j]
         gradient[k] = total
