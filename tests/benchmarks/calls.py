@@ -129,18 +129,23 @@ def commands():
                 show(f"`pointpost {line}`", *seconds)
 
 
-def grouped_counts(sd=2.0, seed=0, rows=600, columns=4, groups=30):
+def grouped_counts(sd=2.0, seed=0, rows=600, columns=4, groups=30, prior=pm.HalfNormal):
     rng = np.random.default_rng(seed)
     X, group = rng.normal(size=(rows, columns)), np.arange(rows) % groups
     y = rng.poisson(np.exp(1 + 0.2 * X.sum(axis=1) + rng.normal(0, 0.5, groups)[group]))
     with pm.Model() as model:
-        level = pm.Normal("level", pm.Normal("alpha", 0, sd), pm.HalfNormal("tau"), shape=groups)
+        level = pm.Normal("level", pm.Normal("alpha", 0, sd), prior("tau", 1), shape=groups)
         eta = level[group] + X @ pm.Normal("beta", 0, sd, shape=columns)
         pm.Poisson("y", pm.math.exp(eta), observed=y)
     return model
 
 
 def edits():
+    with tempfile.TemporaryDirectory() as folder:
+        print(run(folder, sys.executable, __file__, "--edits")[0].decode(), end="")
+
+
+def measure_edits():
     """In one process: the first run after each change, and then a repeat of it."""
 
     def seconds(model):
@@ -150,7 +155,8 @@ def edits():
 
     show("changed", "first", "repeat")
     seconds(grouped_counts())
-    for name, value in {"sd": 0.7, "seed": 1, "rows": 900, "columns": 6, "groups": 45}.items():
+    changes = {"sd": 0.7, "seed": 1, "rows": 900, "columns": 6, "groups": 45}
+    for name, value in (changes | {"prior": pm.HalfCauchy}).items():
         show(name, *(seconds(grouped_counts(**{name: value})) for _ in range(2)))
 
 
@@ -167,6 +173,8 @@ def growth():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         measure(*json.loads(sys.argv[2]))
+    elif sys.argv[1:] == ["--edits"]:
+        measure_edits()
     else:
         parts = {"calls": calls, "commands": commands, "edits": edits, "growth": growth}
         for part in sys.argv[1:] or parts:

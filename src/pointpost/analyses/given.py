@@ -114,7 +114,7 @@ def _values(problem: Problem, idata: xr.DataTree) -> Values:
         # Drawn from Bambi's backend model directly, so the intercept is still centred.
         centred = problem.presentation.centred.items()
         values |= {free: values.pop(shown) for free, shown in centred if shown in values}
-    return values | problem.recovered(values)
+    return values | problem.shown.recovered(values)
 
 
 def _ordered(problem: Problem, array: xr.DataArray, shape: tuple[int, ...]) -> np.ndarray:

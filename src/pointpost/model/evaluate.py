@@ -220,7 +220,8 @@ def _entry_setter(node: Apply) -> Callable[..., Sequence[Any]]:
     def run(array: np.ndarray, values: np.ndarray, *indices: np.ndarray) -> list[np.ndarray]:
         batch = np.broadcast_shapes(array.shape[:lead], values.shape[:lead])
         result = np.broadcast_to(array, batch + array.shape[lead:]).copy()
-        result[..., *(index.ravel() for index in indices)] = values
+        entries: Any = (..., *(index.ravel() for index in indices))
+        result[entries] = values
         return [result]
 
     return run

@@ -25,6 +25,7 @@ from pointpost.model.fixed import NOTHING_FREE, add_empty_parameter, by_label, c
 from pointpost.model.graph import DensityGraph, density_graph
 from pointpost.model.locations import restricted_names
 from pointpost.model.roles.assign import Role, assign_roles
+from pointpost.model.shown import Shown
 from pointpost.model.surgery import flatten_prior
 from pointpost.model.switches import switches
 from pointpost.model.variables import Values, Variables, shape_of, side_by_side
@@ -171,47 +172,11 @@ class Problem:
         tables = ("every_entry", "entries", "fitted_entries")
         return self._with(**{name: getattr(self, name).around(centres) for name in tables})
 
-    def recovered(self, values: Mapping[str, np.ndarray]) -> Values:
-        """The hidden free variables, from those shown in their place. Points lead on each array."""
-        found = {}
-        for free, shown in self.presentation.stand_ins.items():
-            parents = self.every_entry.parents[shown] - {free}
-            if shown in values and free in self.presentation.parts:
-                found[free] = self._free_part(free, values[shown])
-            elif shown in values and parents <= values.keys():
-                # What is shown is linear in what is hidden, entry by entry.
-                given, entries = values[shown], self.every_entry.select([shown])
-                at_zero, at_one = (
-                    entries({free: np.full(given.shape, x)} | {n: values[n] for n in parents})
-                    for x in (0.0, 1.0)
-                )
-                rise = 1.0 if free in self.presentation.centred else at_one - at_zero
-                hidden = (given.reshape(at_zero.shape) - at_zero) / rise
-                found[free] = hidden.reshape(given.shape)
-        return found
-
-    def _free_part(self, free: str, wholes: np.ndarray) -> np.ndarray:
-        part = wholes[:, self.presentation.parts[free][1]]
-        on_simplex = isinstance(self.model[free].owner.op, pm.Dirichlet)
-        return part / part.sum(axis=1, keepdims=True) if on_simplex else part
-
-    def in_free_variables(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        """A user's values by name, less what is fixed, and with Bambi's intercepts centred."""
-        point = dict(point) | ({NOTHING_FREE: np.empty(0)} if NOTHING_FREE in self.roles else {})
-        for free, (whole, mask) in self.presentation.parts.items():
-            if whole in point:
-                point[free] = self._free_part(free, _shaped(whole, point[whole], mask.shape))[0]
-        for free, shown in self.presentation.centred.items():
-            if shown not in point:
-                continue
-            values = {}
-            for name in self.every_entry.parents[shown]:
-                label, example = self.presentation.shown(name), self.example[name]
-                label = name if name in self.presentation.parts else label
-                values[label] = _shaped(label, point.get(label, example), example.shape)
-            point[free] = self.recovered(values)[free][0]
-            del point[shown]
-        return {name: value for name, value in point.items() if name not in self._fixed_values}
+    @property
+    def shown(self) -> Shown:
+        return Shown(
+            self.model, self.presentation, self.every_entry, self.example, self._fixed_values
+        )
 
     def fix_in(self, model: pm.Model) -> None:
         """Fix the same entries in this problem's Bambi model, built again on other rows."""
@@ -315,7 +280,7 @@ class Problem:
         vars(self).update(term_shapes=term_shapes, terms=terms, term_count=ends[-1])
 
     def _choose(self, initvals: Any, var_names: Any) -> None:
-        initvals = self.in_free_variables(initvals or {})
+        initvals = self.shown.in_free_variables(initvals or {})
         initvals = start.checked_initvals(self.model, initvals)
         first = start.initial_values(self.model, initvals)[0] if initvals else self._default_values
         var_names = None if var_names is None else checked_names(var_names, self.every_entry)
@@ -447,14 +412,6 @@ def _observed(model: pm.Model) -> Values:
 
 def _example(model: pm.Model) -> Values:
     return start.initial_values(model, {})[1] | _observed(model)
-
-
-def _shaped(label: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """A user's value, as one point."""
-    try:
-        return np.broadcast_to(np.asarray(value, float), shape)[None]
-    except TypeError, ValueError:
-        raise PointpostError(f"{label!r} takes numbers of shape {shape}, not {value!r}.") from None
 
 
 def _pymc_model(model: Any) -> pm.Model:

@@ -122,6 +122,10 @@ class LearningCurve(paths.PathResult):
             sentences.append(f"There is no complete MLE at {sizes_text(self.sizes, missing)}.")
         return sentences
 
+    def preface(self) -> list[str]:
+        # The findings give the first sentence.
+        return self.headline()[1:]
+
     def importance(self) -> Array:
         scores = np.full(len(self.labels), -1.0)
         scores[self._judged] = np.fmax(*self._gaps.values()).clip(max=3).mean(axis=0)

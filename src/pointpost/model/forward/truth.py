@@ -23,7 +23,7 @@ def checked_truth(problem: Problem, truth: Mapping[Any, Any]) -> Values:
     for name in named:
         if name not in others:
             raise unknown_name(name, parameters, "truth")
-    named = problem.in_free_variables(named)
+    named = problem.shown.in_free_variables(named)
     shown = [problem.presentation.shown(name) for name in parameters]
     if missing := [problem.presentation.shown(n) for n in parameters if n not in named]:
         raise PointpostError(
