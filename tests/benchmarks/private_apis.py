@@ -6,6 +6,7 @@ Each cell is a fresh process with empty caches, and is a multiple of the CPU tim
 The last row is the sampler's time through nutpie's public `from_pyfunc`.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -40,27 +41,24 @@ def plain_lowering(graph):
 
 def arguments_by_carray(views):
     """The shell's arrays, made by Numba's own `carray` in place of hand-built IR."""
-
-    def count(extent):
-        return f"({extent.fixed} + {extent.per_row} * table[ROWS])"
-
+    words = (f"wholes_at(table[LAYOUT])[{place}]" for place in itertools.count())
     arrays = []
-    for view in views:
-        slot = shell.ARGUMENTS + 2 * (view.argument or 0)
-        start = "x" if view.argument is None else f"table[{slot}] + table[{slot + 1}] * point"
-        shape = "".join(f"{count(length)}, " for length in view.shape)
-        make = "farray" if view.order == "F" else "carray"
-        dtype = "bool_" if view.dtype == "bool" else view.dtype
-        arrays.append(
-            f"numba.{make}(bytes_at({start} + 8 * {count(view.offset)}), ({shape}), np.{dtype})"
-        )
+    for argument, variable, order in views:
+        slot = shell.ARGUMENTS + 2 * (argument or 0)
+        start = "x" if argument is None else f"table[{slot}] + table[{slot + 1}] * point"
+        start += f" + 8 * {next(words)}"
+        lengths = zip(variable.type.shape, words, strict=False)
+        shape = "".join(f"{word if known is None else known}, " for known, word in lengths)
+        make = "farray" if order == "F" else "carray"
+        dtype = "bool_" if variable.dtype == "bool" else variable.dtype
+        arrays.append(f"numba.{make}(bytes_at({start}), ({shape}), np.{dtype})")
     names = vars(shell) | vars(pointers)
     exec(f"def arguments(table, point, x): return ({', '.join(arrays)},)", names)
     return numba.njit(**self_contained.CALLEE)(names["arguments"])
 
 
 SWITCHES = {
-    "nothing": (vectorise, "_LONG", vectorise._LONG),
+    "nothing": (vectorise, "WIDE", vectorise.WIDE),
     "self_contained": (self_contained, "cfunc", plain_cfunc),
     "lowering": (differentiate, "to_numba", plain_lowering),
     "simd": (vectorise, "_FUNCTIONS", {}),

@@ -63,7 +63,7 @@ def _shares(rng, rows, columns, groups):
 @pytest.mark.parametrize("build", [_slopes, _shares])
 def test_the_numbers_of_coefficients_groups_and_trials(build):
     addresses, rng = set(), np.random.default_rng(0)
-    for sizes in [(60, 3, 10), (90, 7, 15)]:
+    for sizes in [(60, 3, 10), (90, 7, 15), (5000, 300, 15)]:
         with pm.Model() as model:
             build(rng, *sizes)
         addresses.add(address(model))

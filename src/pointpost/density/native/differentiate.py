@@ -1,6 +1,5 @@
 """Weigh the parts of a density, differentiate the sum, and hand the graph to Numba."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pytensor
@@ -20,11 +19,11 @@ from pointpost.density.native.vectorise import simd_rewriter
 from pointpost.model.graph import weighted_density
 
 
-def numba_density(data: Hoisted, usual: Sequence[int]) -> tuple[Any, bool]:
+def numba_density(data: Hoisted) -> tuple[Any, bool]:
     """A jitted function, and whether Numba can cache it.
 
     It maps (*free, prior weight, Jacobian weight, *term weights, *data) to
-    (value, *gradients, *terms). `usual` has a length for each input, to tune the code for.
+    (value, *gradients, *terms).
     """
     free = data.free
     parts = with_checked_indices(data.outputs, [*free, *(data.inputs[i] for i in data.swappable)])
@@ -36,7 +35,7 @@ def numba_density(data: Hoisted, usual: Sequence[int]) -> tuple[Any, bool]:
     mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
     orders = dict(zip(graph.inputs[len(inputs) - len(data.inputs) :], data.orders, strict=True))
     # After the rewrites that stabilise, which know only PyTensor's Ops, and before fusion.
-    mode = mode.register((simd_rewriter(orders, dict(zip(graph.inputs, usual, strict=True))), 47))
+    mode = mode.register((simd_rewriter(orders), 47))
     with pytensor.config.change_flags(mode=mode):
         mode.optimizer.rewrite(graph)
     function, key = to_numba(graph)

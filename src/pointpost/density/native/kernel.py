@@ -19,7 +19,6 @@ from pointpost.density.native.guards import refuse_python
 from pointpost.density.native.hoist import Hoisted, hoist
 from pointpost.density.native.lengths import free_of_lengths, has_short_axes
 from pointpost.density.native.row_count import free_of_rows
-from pointpost.density.native.vectorise import usual_length
 from pointpost.model.fingerprint import fingerprint
 from pointpost.model.variables import shape_of
 from pointpost.numerics.objective import Array
@@ -80,16 +79,13 @@ class Kernel:
         self.dimension = sum(map(prod, self.shapes))
         self.factored_entries = _factored_entries(whole, general_point)
 
-        shapes = [*self.shapes, *(value.shape for value in data.values)]
-        usual = [usual_length(max(shape, default=1)) for shape in shapes]
-        usual[len(free) : len(free)] = [1, 1, *(usual_length(s.at(self.rows)) for s in sizes)]
         data = free_of_lengths(data) if any_lengths else data
         graph_key = fingerprint([*data.free, *data.inputs], data.outputs)
-        recipe = graph_key and f"{graph_key}{data.orders}{usual}"
+        recipe = graph_key and f"{graph_key}{data.orders}"
         source, names = shell.around(data)
 
         def callees() -> tuple[dict[str, Any], bool]:
-            density, cacheable = numba_density(data, usual)
+            density, cacheable = numba_density(data)
             return {"density": density}, cacheable
 
         self.function = NativeFunction(

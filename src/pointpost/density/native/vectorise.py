@@ -26,10 +26,7 @@ from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor
 from pointpost.density.native import simd
 from pointpost.density.native.hoist import Order
 
-# Below this length the C library is as fast, and quicker to compile.
-_LONG = 200
-
-# A loop over a last axis shorter than this hardly fills the processor's vectors.
+# A loop, or a last axis, that is shorter than this hardly fills the processor's vectors.
 WIDE = 32
 
 _FUNCTIONS = {
@@ -138,26 +135,17 @@ def _lower_fence(op: Fence, **_: Any) -> tuple[Any, str]:
     return numba_njit(fence), "fence"
 
 
-def usual_length(length: int) -> int:
-    """The length to tune code for: long or short, so that similar data share their code."""
-    return _LONG // 4 if length < _LONG else _LONG
-
-
-def simd_rewriter(orders: dict[Variable, Order], usual: dict[Variable, int]) -> Any:
-    """`orders` has the inputs whose layout is known.
-
-    An unknown length is taken to be the greatest that is `usual` among the inputs behind it.
-    """
+def simd_rewriter(orders: dict[Variable, Order]) -> Any:
+    """`orders` has the inputs whose layout is known. An unknown length counts as long."""
 
     @graph_rewriter
     def use_simd(graph: FunctionGraph) -> None:
-        lengths, loops = dict(usual), []
-        for node in graph.toposort():
-            longest = max((lengths.get(variable, 1) for variable in node.inputs), default=1)
-            lengths.update(dict.fromkeys(node.outputs, longest))
-            shape = node.outputs[0].type.shape if isinstance(node.op, Elemwise) else ()
-            if prod(length or longest for length in shape) >= _LONG:
-                loops.append(node)
+        loops = [
+            node
+            for node in graph.toposort()
+            if isinstance(node.op, Elemwise)
+            and prod(length or WIDE for length in node.outputs[0].type.shape) >= WIDE
+        ]
         # One library call left in a fused loop keeps the whole loop scalar.
         known = (*_TWINS, *_LOOPS, *_INSTRUCTIONS)
         fused = all(isinstance(node.op.scalar_op, known) for node in loops)
