@@ -29,7 +29,7 @@ def codes(result):
 def spoilt(change):
     """Every kernel's values and gradients go through `change`, with the points."""
     run = KernelDensity._run
-    return patch.object(KernelDensity, "_run", lambda d, x, *rest: change(x, *run(d, x, *rest)))
+    return patch.object(KernelDensity, "_run", lambda *given: change(given[2], *run(*given)))
 
 
 def bump(points, values, gradients):

@@ -72,7 +72,7 @@ def cross_validate(
     for fold in range(count):
         with call.working(f"Fitting without fold {fold + 1} of {count}"):
             held = fold_of == fold
-            weights, scorer = rows.weights(~held), HeldOut(problem, rows, held)
+            weights, scorer = rows.weights(~held), HeldOut(problem, rows, held, refits.fitted_point)
             refit = refits.at(str(fold + 1), weights)
             mle = refits.mle_at(weights, refit)
             for i, found in enumerate([mle, refit.mode, None]):

@@ -66,10 +66,12 @@ class Refits:
     def mle(self) -> PointEstimate:
         return estimate(Target(self._call.problem), near=self.mode)
 
+    @property
+    def fitted_point(self) -> Array:
+        return self.mode.full_point if self.mode.found else default_start(self.mode.problem)
+
     def refuse_leaks(self, weights: Array) -> None:
-        mode = self.mode
-        point = mode.full_point if mode.found else default_start(mode.problem)
-        refuse_leaks(mode.target, weights, point)
+        refuse_leaks(self.mode.target, weights, self.fitted_point)
 
     def mle_at(self, weights: Array, refit: Refit) -> PointEstimate:
         return _again(self.mle, 0.0, weights, refit.mode)

@@ -27,11 +27,17 @@ class Scores(NamedTuple):
 
 
 class HeldOut:
-    """`held` marks the observations that were left out."""
+    """`held` marks the observations that were left out. `point` should be a fitted one."""
 
-    def __init__(self, problem: Problem, rows: Observations, held: np.ndarray) -> None:
+    def __init__(
+        self, problem: Problem, rows: Observations, held: np.ndarray, point: Array
+    ) -> None:
         self._problem, self._out = problem, rows.weights(~held) == 0
-        self._density = Target(problem, weights=self._out.astype(float)).density
+        target = Target(problem, weights=self._out.astype(float))
+        # Compiled code reads the held rows alone, which is wrong if they depend on the others.
+        while not target.confirms(target.density, problem.variables.nudged(point)):
+            pass
+        self._density = target.density
         owners = (held.cumsum() - 1)[rows.of_term[self._out]]
         self._one_each = np.array_equal(owners, np.arange(len(owners)))
         self._sums = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
