@@ -30,7 +30,7 @@ from pointpost.density.target import Target
 from pointpost.estimators.posterior import nuts
 
 
-def plain_cfunc(function, signature, cache):
+def plain_cfunc(function, signature, cache, _unrolls):
     return numba.cfunc(signature, cache=cache, error_model="numpy")(function)
 
 
